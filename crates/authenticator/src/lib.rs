@@ -44,6 +44,7 @@ use nestkey_ctaphid::{MESSAGE_LEN, Protocol, Request};
 pub use platform::{
     Activity, Cancelled, Clock, Entropy, EntropyUnavailable, Firmware, Link, Platform, Tier, User,
 };
+#[doc(hidden)] // For the benchmark.
 pub use signer::WORKSPACE_WORDS;
 use zeroize::Zeroize;
 

@@ -260,7 +260,7 @@ pub(crate) fn next_site(
     after: Option<RpIdHash>,
     passkey: &mut Passkey,
 ) -> Result<bool> {
-    let mut passed = after.map(|site| (site, u16::MAX));
+    let mut passed = after.map(|site| (site, Key::passkeys().last()));
     loop {
         cx.checkpoint()?;
         let Some((site, key)) = lowest_above(cx, passed)? else {
@@ -269,7 +269,7 @@ pub(crate) fn next_site(
         if passkey.load(cx, key)? {
             return Ok(true);
         }
-        passed = Some((site, key.number()));
+        passed = Some((site, Some(key)));
     }
 }
 
@@ -277,7 +277,7 @@ pub(crate) fn next_site(
 /// order of sites too, so few heads are read.
 fn lowest_above(
     cx: &mut Context,
-    passed: Option<(RpIdHash, u16)>,
+    passed: Option<(RpIdHash, Option<Key>)>,
 ) -> Result<Option<(RpIdHash, Key)>> {
     let records = &mut *cx.platform.records;
     let mut tags = passed.map_or(0, |(site, _)| tag_of(&site))..=u16::MAX;
@@ -287,8 +287,7 @@ fn lowest_above(
         if records.tag(key).is_some_and(|tag| tags.contains(&tag)) {
             records.peek(key, start.as_mut_bytes())?;
             let site = start.head.site;
-            if Some((site, key.number())) > passed
-                && lowest.is_none_or(|lowest| (site, key) < lowest)
+            if Some((site, Some(key))) > passed && lowest.is_none_or(|lowest| (site, key) < lowest)
             {
                 lowest = Some((site, key));
                 tags = *tags.start()..=tag_of(&site);

@@ -93,6 +93,7 @@ pub struct Firmware {
 
 /// How well a key's secrets are kept from someone who holds it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Tier {
     /// A program on a host: its secrets are in a file.
     Virtual,

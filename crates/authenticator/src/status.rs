@@ -61,7 +61,7 @@ impl From<nestkey_store::Error> for Status {
             Error::Lost | Error::FailedClosed => Self::StoreDamaged,
             Error::NewerFormat => Self::StoreNewer,
             Error::Flash => Self::FlashFailed,
-            Error::OutOfRange => Self::Other,
+            _ => Self::Other,
         }
     }
 }

@@ -30,6 +30,7 @@ pub mod twins {
 
 /// Why a key or a signature was refused.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Error {
     /// The secret scalar is zero, or not below the group order.
     InvalidSecret,

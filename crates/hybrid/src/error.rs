@@ -38,7 +38,7 @@ impl From<nestkey_ecc::Error> for Error {
             nestkey_ecc::Error::InvalidSecret => Self::InvalidSecret,
             nestkey_ecc::Error::InvalidPoint => Self::InvalidPoint,
             nestkey_ecc::Error::MalformedSignature => Self::MalformedEcdsa,
-            nestkey_ecc::Error::BadSignature => Self::BadEcdsa,
+            _ => Self::BadEcdsa,
         }
     }
 }
@@ -50,7 +50,7 @@ impl From<nestkey_mldsa::Error> for Error {
             MlDsa::BufferTooSmall => Self::BufferTooSmall,
             MlDsa::WorkspaceTooSmall => Self::WorkspaceTooSmall,
             MlDsa::Cancelled => Self::Cancelled,
-            MlDsa::InvalidSignature | MlDsa::ContextTooLong => Self::BadMlDsa,
+            _ => Self::BadMlDsa,
         }
     }
 }

@@ -8,6 +8,7 @@ pub struct Cancelled;
 
 /// Why an operation did not finish.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Error {
     /// The output buffer is shorter than the key or signature.
     BufferTooSmall,

@@ -25,7 +25,7 @@ impl Key {
 
     /// The records whose loss must close the store, since their absence would mean "no PIN" or
     /// "default settings".
-    pub const VITAL: [Self; 5] = [
+    pub(crate) const VITAL: [Self; 5] = [
         Self::MASTER,
         Self::PIN,
         Self::SETTINGS,
@@ -34,7 +34,7 @@ impl Key {
     ];
 
     /// One more than the highest [`Key::number`].
-    pub const COUNT: usize = FIRST_PASSKEY as usize + PASSKEY_CAPACITY;
+    pub(crate) const COUNT: usize = FIRST_PASSKEY as usize + PASSKEY_CAPACITY;
 
     /// The passkey in `slot`, if that is below [`PASSKEY_CAPACITY`].
     pub const fn passkey(slot: u16) -> Option<Self> {
@@ -55,15 +55,13 @@ impl Key {
         self.0.checked_sub(FIRST_PASSKEY)
     }
 
-    /// The number that stands for this key in flash. It is never zero, which leaves a store that
-    /// number for itself.
-    pub const fn number(self) -> u16 {
+    /// The number that stands for this key in flash.
+    pub(crate) const fn number(self) -> u16 {
         self.0
     }
 
-    /// The inverse of [`Key::number`].
-    pub const fn from_number(number: u16) -> Option<Self> {
-        if number != Self::ROOT.0 && (number as usize) < Self::COUNT {
+    pub(crate) const fn from_number(number: u16) -> Option<Self> {
+        if (number as usize) < Self::COUNT {
             Some(Self(number))
         } else {
             None

@@ -13,6 +13,7 @@ const BLOB_CHUNKS: usize = 11;
 
 /// A value that spans several records of any [`Records`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Large {
     /// The owner's attestation key and certificate.
     Attestation,
@@ -29,8 +30,7 @@ struct Head {
 }
 
 impl Large {
-    /// Every large value.
-    pub const ALL: [Self; 3] = [Self::Attestation, Self::EnterpriseAttestation, Self::Blob];
+    pub(crate) const ALL: [Self; 3] = [Self::Attestation, Self::EnterpriseAttestation, Self::Blob];
 
     /// The most bytes that the value holds: 2,304 for an attestation and 4,224 for the blob.
     pub const fn capacity(self) -> usize {
@@ -119,9 +119,12 @@ impl Large {
         self.tidy(records, checkpoint)
     }
 
-    /// Removes what is staged, and what a power cut left of a replaced value. A store calls this
-    /// when it is mounted.
-    pub fn tidy(self, records: &mut dyn Records, checkpoint: Checkpoint) -> Result<(), Error> {
+    /// Removes what is staged, and what a power cut left of a replaced value.
+    pub(crate) fn tidy(
+        self,
+        records: &mut dyn Records,
+        checkpoint: Checkpoint,
+    ) -> Result<(), Error> {
         let head = self.head_or_none(records)?;
         for bank in [false, true] {
             let kept = if bank == head.bank { head.len } else { 0 };

@@ -33,6 +33,7 @@ mod large;
 mod log;
 mod mirror;
 mod records;
+mod service;
 #[cfg(feature = "sim")]
 pub mod sim;
 

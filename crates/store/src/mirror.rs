@@ -11,7 +11,8 @@ use embedded_storage::Storage;
 use subtle::ConstantTimeEq;
 
 use crate::cell::{CELL_LEN, Cell, Content, FORMAT_VERSION, Header, PAGE_LEN, VALUE};
-use crate::{Checkpoint, Error, Key, Large, MAX_RECORD_LEN, Records};
+use crate::service::{Service, tidy_large_values};
+use crate::{Checkpoint, Error, Key, MAX_RECORD_LEN, Records};
 
 const CELLS_PER_PAGE: usize = PAGE_LEN / CELL_LEN;
 const RING_PAIRS: usize = 7;
@@ -50,10 +51,7 @@ impl<S: Storage> MirrorStore<S> {
     pub fn mount(&mut self, checkpoint: Checkpoint) {
         self.status = self.recover(checkpoint);
         self.counter = self.ceiling();
-        for large in Large::ALL {
-            // Whatever matters about a failure here is in the status.
-            let _ = large.tidy(self, checkpoint);
-        }
+        tidy_large_values(self, checkpoint);
     }
 
     fn recover(&mut self, checkpoint: Checkpoint) -> Result<(), Error> {
@@ -227,19 +225,6 @@ impl<S: Storage> MirrorStore<S> {
     fn ceiling(&self) -> u32 {
         self.sequence.saturating_mul(TICKS_PER_SEQUENCE)
     }
-
-    /// Runs `operation` if the store is in service, and takes it out of service if need be.
-    fn guarded<T>(
-        &mut self,
-        operation: impl FnOnce(&mut Self) -> Result<T, Error>,
-    ) -> Result<T, Error> {
-        self.status?;
-        operation(self).inspect_err(|&error| {
-            if error.ends_service() {
-                self.status = Err(error);
-            }
-        })
-    }
 }
 
 fn fixed_keys() -> impl Iterator<Item = Key> {
@@ -253,6 +238,12 @@ fn ring() -> impl Iterator<Item = usize> {
 /// A kernel may hand over storage that is erased or zeroed.
 fn is_blank(cell: &Cell) -> bool {
     matches!(cell.content(), Content::Blank | Content::Wiped)
+}
+
+impl<S> Service for MirrorStore<S> {
+    fn status_mut(&mut self) -> &mut Result<(), Error> {
+        &mut self.status
+    }
 }
 
 impl<S: Storage> Records for MirrorStore<S> {

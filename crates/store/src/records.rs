@@ -1,6 +1,7 @@
 //! What the authenticator asks of persistent storage.
 
 use crate::Key;
+use crate::service::Sealed;
 
 /// The most bytes in one record. Longer values are [`Large`](crate::Large).
 pub const MAX_RECORD_LEN: usize = 384;
@@ -10,11 +11,12 @@ pub type Checkpoint<'a> = &'a mut dyn FnMut();
 
 /// Why the store did not do as asked.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Error {
     /// This passkey or large value is damaged. It can be written again or deleted, and nothing
     /// else is affected.
     Lost,
-    /// Damage may have hit a [vital](Key::VITAL) record. Only a reset works.
+    /// Damage may have hit the master key, the PIN or a setting. Only a reset works.
     FailedClosed,
     /// A later version wrote this store. Nothing works, not even a reset, and nothing is changed.
     NewerFormat,
@@ -22,12 +24,6 @@ pub enum Error {
     Flash,
     /// The value is too long for its record or the buffer, or the counter is at its end.
     OutOfRange,
-}
-
-impl Error {
-    pub(crate) fn ends_service(self) -> bool {
-        matches!(self, Self::Flash | Self::FailedClosed)
-    }
 }
 
 impl core::fmt::Display for Error {
@@ -49,7 +45,9 @@ impl core::error::Error for Error {}
 /// Every key has room reserved, so no write fails for lack of space. Each change is atomic under a
 /// power cut, and when it returns it is durable and the value that it replaced is gone from flash.
 /// An empty record is the same as none.
-pub trait Records {
+///
+/// Only this crate implements it. For other hardware, give one of its stores a driver.
+pub trait Records: Sealed {
     /// The error that every call gets, if the store as a whole is out of service.
     fn status(&self) -> Result<(), Error>;
 

@@ -15,7 +15,8 @@ fn keys() -> impl Iterator<Item = Key> {
 }
 
 fn value(key: Key) -> Vec<u8> {
-    vec![key.number() as u8; 40 + usize::from(key.number())]
+    let number = keys().position(|it| it == key).unwrap();
+    vec![1 + number as u8; 40 + 3 * number]
 }
 
 thread_local! {

@@ -19,6 +19,7 @@ use self::index::Index;
 use self::page::{PAGES, Page};
 use self::region::Region;
 use crate::cell::{Cell, PAGE_LEN, VALUE};
+use crate::service::Service;
 use crate::{Checkpoint, Error, Key, MAX_RECORD_LEN, Records};
 
 /// The bytes of flash that a [`LogStore`] takes: 8 KiB of counter, then 256 KiB of records.
@@ -52,19 +53,6 @@ impl<F: MultiwriteNorFlash> LogStore<F> {
     /// The flash, for work outside the store's region.
     pub fn flash_mut(&mut self) -> &mut F {
         &mut self.region.flash
-    }
-
-    /// Runs `operation` if the store is in service, and takes it out of service if need be.
-    fn guarded<T>(
-        &mut self,
-        operation: impl FnOnce(&mut Self) -> Result<T, Error>,
-    ) -> Result<T, Error> {
-        self.status?;
-        operation(self).inspect_err(|&error| {
-            if error.ends_service() {
-                self.status = Err(error);
-            }
-        })
     }
 
     fn fetch(&mut self, key: Key, out: &mut [u8; MAX_RECORD_LEN]) -> Result<usize, Error> {
@@ -110,6 +98,12 @@ impl<F: MultiwriteNorFlash> LogStore<F> {
             checkpoint();
         }
         Ok(())
+    }
+}
+
+impl<F> Service for LogStore<F> {
+    fn status_mut(&mut self) -> &mut Result<(), Error> {
+        &mut self.status
     }
 }
 

@@ -6,7 +6,8 @@ use super::LogStore;
 use super::counter::Counter;
 use super::page::{CELLS_PER_PAGE, PAGES, Page, Place, State};
 use crate::cell::{Cell, Content, FORMAT_VERSION, Header};
-use crate::{Checkpoint, Error, Key, Large, MAX_RECORD_LEN};
+use crate::service::tidy_large_values;
+use crate::{Checkpoint, Error, Key, MAX_RECORD_LEN};
 
 /// The first byte of the root record. The counter's ceiling follows it.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -22,10 +23,7 @@ impl<F: MultiwriteNorFlash> LogStore<F> {
     /// went; a store that is damaged or newer is left as it was found.
     pub fn mount(&mut self, checkpoint: Checkpoint) {
         self.status = self.recover(checkpoint);
-        for large in Large::ALL {
-            // Whatever matters about a failure here is in the status.
-            let _ = large.tidy(self, checkpoint);
-        }
+        tidy_large_values(self, checkpoint);
     }
 
     fn recover(&mut self, checkpoint: Checkpoint) -> Result<(), Error> {
@@ -77,10 +75,9 @@ impl<F: MultiwriteNorFlash> LogStore<F> {
 
     /// Indexes a record, unless another copy outranks it. The loser's page is dirty.
     fn admit(&mut self, header: Header, place: Place, scratch: &mut Cell) -> Result<(), Error> {
-        if header.version > FORMAT_VERSION.into() || usize::from(header.key) >= Key::COUNT {
-            return Err(Error::NewerFormat);
-        }
-        let key = Key::from_number(header.key).unwrap_or(Key::ROOT);
+        let key = Key::from_number(header.key)
+            .filter(|_| header.version <= FORMAT_VERSION.into())
+            .ok_or(Error::NewerFormat)?;
         self.sequence = self.sequence.max(header.sequence);
         if let Some(rival) = self.index.place(key) {
             scratch.load(&mut self.region, rival.address())?;

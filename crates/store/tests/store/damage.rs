@@ -220,7 +220,7 @@ fn a_newer_store_is_refused_and_never_changed() {
     let newer_page = rig.flash.snapshot();
     newer_page.damage(|bytes| bytes[LOG + PAGE_LEN..][..4].copy_from_slice(b"nk\x02\xfd"));
     // A record with a later version, and one with a key that this version does not have.
-    let newer_records = [(22, 2), (16, Key::COUNT as u16)].map(|(field, value)| {
+    let newer_records = [(22, 2), (16, 564u16)].map(|(field, value)| {
         let flash = rig.flash.snapshot();
         flash.damage(|bytes| {
             let cell = &mut bytes[cell.clone()];

@@ -12,6 +12,11 @@ pub(crate) const PAGE_LEN: usize = 4096;
 pub(crate) const COUNTER_PAGES: usize = 2;
 pub(crate) const TICKS_PER_EPOCH: u32 = 1020;
 pub(crate) const SMALL: [Key; 3] = [Key::MASTER, Key::PIN, Key::SETTINGS];
+pub(crate) const LARGE: [Large; 3] = [
+    Large::Attestation,
+    Large::EnterpriseAttestation,
+    Large::Blob,
+];
 
 #[derive(Clone, Debug)]
 pub(crate) enum Change {
@@ -51,7 +56,7 @@ impl Change {
         match rng.u32(..1000) {
             0 => Self::Reset,
             1..30 => {
-                let large = Large::ALL[rng.usize(..3)];
+                let large = LARGE[rng.usize(..3)];
                 let len = rng.usize(..=large.capacity());
                 Self::Large(large, bytes(rng, len), rng.usize(100..1500))
             }
@@ -110,7 +115,7 @@ impl Contents {
                 Err(error) => return Err(error),
             }
         }
-        for large in Large::ALL {
+        for large in LARGE {
             let mut value = vec![0; large.capacity()];
             match large.read(store, 0, &mut value) {
                 Ok(len) => {
@@ -157,7 +162,7 @@ impl Rig {
         for key in SMALL {
             rig.write(key, MAX_RECORD_LEN);
         }
-        for large in Large::ALL {
+        for large in LARGE {
             rig.write_large(large, large.capacity());
         }
         for slot in 0..PASSKEY_CAPACITY {

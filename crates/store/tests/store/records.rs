@@ -3,7 +3,7 @@
 use nestkey_store::sim::{self, SimFlash};
 use nestkey_store::{Error, Key, Large, MAX_RECORD_LEN, Records};
 
-use crate::model::{Change, Contents, Rig, TICKS_PER_EPOCH, passkey};
+use crate::model::{Change, Contents, LARGE, Rig, TICKS_PER_EPOCH, passkey};
 
 #[test]
 fn random_changes_match_the_model() {
@@ -38,7 +38,7 @@ fn random_changes_match_the_model() {
 #[test]
 fn a_full_store_takes_every_change() {
     let mut rig = Rig::full(5);
-    for large in Large::ALL {
+    for large in LARGE {
         let value = vec![1; large.capacity()];
         large.stage(&mut rig.store, 0, &value, &mut || {}).unwrap();
     }
@@ -88,7 +88,7 @@ fn values_past_a_limit_are_refused_and_change_nothing() {
         store.peek(passkey(0), &mut [0; MAX_RECORD_LEN + 1]),
         refused
     );
-    for large in Large::ALL {
+    for large in LARGE {
         assert_eq!(
             large.stage(store, large.capacity(), &[1], checkpoint),
             refused
@@ -105,9 +105,16 @@ fn values_past_a_limit_are_refused_and_change_nothing() {
 }
 
 #[test]
-fn only_the_numbers_of_keys_name_keys() {
-    let named = [0, 1, 563, 564].map(|number| Key::from_number(number).map(Key::number));
-    assert_eq!(named, [None, Some(1), Some(563), None]);
+fn a_passkey_keeps_its_slot_and_its_tag_and_no_other_record_has_either() {
+    let mut store = sim::store();
+    for (key, slot, tag) in [
+        (passkey(0), Some(0), 9),
+        (passkey(499), Some(499), 9),
+        (Key::PIN, None, 0),
+    ] {
+        store.write(key, 9, b"value", &mut || {}).unwrap();
+        assert_eq!((key.slot(), store.tag(key)), (slot, Some(tag)));
+    }
 }
 
 #[test]
