@@ -1,7 +1,6 @@
 """The files that users flash and sign."""
 
 import hashlib
-import shutil
 import stat
 import subprocess
 import sys
@@ -14,7 +13,7 @@ from nestkey import boards
 from nestkey.ceremony import log_in, register
 from nestkey.cli import app
 from nestkey.deploy import build, release
-from nestkey.deploy.checkout import ROOT
+from nestkey.deploy.checkout import copy_to
 from nestkey.emulator import EmulatedKey
 from nestkey.errors import Failure, Status
 from nestkey.flashing import images
@@ -51,11 +50,7 @@ def test_a_release_is_whole_and_another_folder_builds_the_same_bytes(tmp_path):
     assert "embassy-usb" in (folder / "THIRD-PARTY-LICENSES.txt").read_text()
 
     copy = tmp_path / "another" / "folder"
-    for name in "boards", "crates", "firmware", "tools", "tests/host":
-        shutil.copytree(
-            ROOT / name, copy / name, symlinks=True, ignore=shutil.ignore_patterns("target")
-        )
-    shutil.copy(ROOT / "Cargo.toml", copy)
+    copy_to(copy)
     command = [sys.executable, "-m", "nestkey.deploy", "build", "--board=nrf52840dk"]
     subprocess.check_call(command, cwd=copy / "tools")
     for name in "nestkey-nrf52840dk.elf", "nestkey-nrf52840dk.hex":

@@ -1,25 +1,19 @@
 """The package and the virtual key, installed outside the checkout."""
 
-import shutil
 import subprocess
 import sys
 from urllib.request import ProxyHandler, build_opener
 
 import pytest
 
-from nestkey.deploy.checkout import ROOT
+from nestkey.deploy.checkout import HOST_OUTPUT, ROOT, copy_to
 
 
 @pytest.fixture(scope="module")
 def source(tmp_path_factory):
     """A repository of the working tree's files, so that what is not committed yet is tested too."""
     copy = tmp_path_factory.mktemp("source")
-    listed = subprocess.check_output(
-        ["git", "ls-files", "-co", "--exclude-standard"], cwd=ROOT, text=True
-    )
-    for name in listed.splitlines():
-        (copy / name).parent.mkdir(parents=True, exist_ok=True)
-        shutil.copy(ROOT / name, copy / name, follow_symlinks=False)
+    copy_to(copy)
     git = ["git", "-C", copy, "-c", "user.name=test", "-c", "user.email=test@example.com"]
     for command in ["init", "-q"], ["add", "."], ["commit", "-qm", "All"]:
         subprocess.check_call([*git, *command])
@@ -29,7 +23,7 @@ def source(tmp_path_factory):
 @pytest.fixture(scope="module")
 def installed_key(tmp_path_factory):
     root = tmp_path_factory.mktemp("cargo")
-    options = ["--quiet", "--locked", "--root", root, "--target-dir", ROOT / "target"]
+    options = ["--quiet", "--locked", "--root", root, "--target-dir", HOST_OUTPUT]
     subprocess.check_call(["cargo", "install", *options, "--path", ROOT / "tools" / "virtual-key"])
     return root / "bin" / "nestkey-virtual"
 

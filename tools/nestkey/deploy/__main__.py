@@ -8,7 +8,7 @@ import typer
 from nestkey import boards, cli
 from nestkey.cli import flash as flashing
 from nestkey.cli.terminal import YesOption
-from nestkey.deploy import build, checkout, checks, demo, fuzz, licences, release
+from nestkey.deploy import build, checkout, checks, demo, fuzz, licences, release, sabotage
 
 app = typer.Typer(
     cls=cli.PlainErrors,
@@ -97,6 +97,14 @@ def fuzz_command(
 ) -> None:
     """Fuzz the parsers and the verifiers."""
     fuzz.run(targets or [], seconds)
+
+
+@app.command("sabotage")
+def sabotage_command(
+    names: Annotated[list[str] | None, typer.Argument(help="Only these faults.")] = None,
+) -> None:
+    """Show that the security checks can fail, by breaking what each guards in a copy."""
+    sabotage.run(names or [])
 
 
 @app.command("release")

@@ -4,8 +4,8 @@ import hashlib
 from pathlib import Path
 
 from nestkey import boards, programs
-from nestkey.deploy import checkout, rustc_wrapper, tock
-from nestkey.deploy.checkout import BUILD, DIST, FIRMWARE, HARD_FLOAT, ROOT, SOFT_FLOAT
+from nestkey.deploy import checkout, tock
+from nestkey.deploy.checkout import BUILD, DIST, HARD_FLOAT, ROOT, SOFT_FLOAT
 from nestkey.flashing import images
 
 APPLICATION = "nestkey-nrf52840"
@@ -67,22 +67,15 @@ def compile_image(package: str, target: str = HARD_FLOAT, **settings: str) -> Pa
     if stamp.exists() and stamp.read_text() == inputs and elf.exists():
         return elf
     with checkout.exclusive("firmware"):
-        checkout.ensure_target(target)
-        checkout.cargo(
-            *("build", "--release", "--locked", "--package", package, "--target", target),
-            *("--target-dir", BUILD / "firmware"),
-            cwd=FIRMWARE,
-            env={**settings, "RUSTC_WRAPPER": rustc_wrapper.__file__},
-        )
-        publish(elf, (BUILD / "firmware" / target / "release" / package).read_bytes())
+        publish(elf, checkout.build_for_chip(package, target, env=settings).read_bytes())
         publish(stamp, inputs.encode())
     return elf
 
 
 def virtual_key() -> Path:
     """Build `nestkey-virtual`, and return its path."""
-    output = ROOT / "target"
-    checkout.cargo("build", "--release", "--bin", "nestkey-virtual", "--target-dir", output)
+    output = checkout.HOST_OUTPUT
+    checkout.cargo("build", "--release", "--package", "nestkey-virtual", "--target-dir", output)
     return output / "release" / "nestkey-virtual"
 
 

@@ -1,6 +1,7 @@
 """Where things are in the checkout, and how its build commands are run."""
 
 import fcntl
+import filecmp
 import os
 import shutil
 import subprocess
@@ -10,12 +11,16 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from nestkey import programs
+from nestkey.deploy import rustc_wrapper
 from nestkey.errors import Failure
 
 ROOT = Path(__file__).resolve().parents[3]
 FIRMWARE = ROOT / "firmware"
 BUILD = ROOT / "build"
 DIST = ROOT / "dist"
+#: Cargo's target folders.
+HOST_OUTPUT = ROOT / "target"
+CHIP_OUTPUT = BUILD / "firmware"
 
 HARD_FLOAT = "thumbv7em-none-eabihf"
 SOFT_FLOAT = "thumbv7em-none-eabi"
@@ -26,6 +31,32 @@ def cargo(*arguments: str | Path, cwd: Path = ROOT, env: Mapping[str, str] | Non
     command = [programs.find("cargo"), *arguments]
     if subprocess.call(command, cwd=cwd, env={**os.environ, **(env or {})}, stdout=sys.stderr):
         raise Failure(f"`cargo {arguments[0]}` failed: see its messages above.")
+
+
+def build_for_chip(
+    package: str, target: str, workspace: Path = FIRMWARE, env: Mapping[str, str] | None = None
+) -> Path:
+    """Build a binary whose bytes do not depend on where the checkout is, and return its path."""
+    ensure_target(target)
+    cargo(
+        *("build", "--release", "--locked", "--package", package, "--target", target),
+        *("--target-dir", CHIP_OUTPUT),
+        cwd=workspace,
+        env={**(env or {}), "RUSTC_WRAPPER": rustc_wrapper.__file__},
+    )
+    return CHIP_OUTPUT / target / "release" / package
+
+
+def copy_to(folder: Path) -> None:
+    """Copy the working tree, but for what git ignores. A file that is there already is kept."""
+    listed = subprocess.check_output(["git", "ls-files", "-zco", "--exclude-standard"], cwd=ROOT)
+    for name in filter(None, os.fsdecode(listed).split("\0")):
+        source, copy = ROOT / name, folder / name
+        if copy.is_symlink() or not source.exists():
+            continue
+        if not (copy.exists() and filecmp.cmp(source, copy)):
+            copy.parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy(source, copy, follow_symlinks=False)
 
 
 def tool(name: str, version: str) -> str:

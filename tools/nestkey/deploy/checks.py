@@ -6,11 +6,13 @@ import subprocess
 import sys
 import time
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from enum import StrEnum
+from functools import partial
 from pathlib import Path
 
 from nestkey.deploy import checkout, fuzz, licences
-from nestkey.deploy.checkout import BUILD, FIRMWARE, HARD_FLOAT, ROOT, SOFT_FLOAT
+from nestkey.deploy.checkout import FIRMWARE, HARD_FLOAT, ROOT, SOFT_FLOAT
 from nestkey.errors import Failure
 
 Command = tuple[Path, list[str]]
@@ -21,25 +23,26 @@ _PYTHON = [sys.executable, "-m"]
 
 
 class Stage(StrEnum):
+    """The longest comes first."""
+
+    PYTHON = "python"
     LINT = "lint"
     RUST = "rust"
-    PYTHON = "python"
-    BENCH = "bench"
     FUZZ = "fuzz"
+    BENCH = "bench"
 
 
 def run(stages: list[Stage]) -> None:
-    """Run every command of `stages`, and name those that failed."""
+    """Run every command of `stages`, and name those that failed.
+
+    Two stages run at a time, since each has long steps that use one core.
+    """
     for target in HARD_FLOAT, SOFT_FLOAT:
         checkout.ensure_target(target)
-    failed = []
-    for folder, command in (command for stage in stages for command in _commands(stage)):
-        title = " ".join(command).replace(sys.executable, "python")
-        print(f"\n== {folder.relative_to(ROOT)}$ {title}", flush=True)
-        began = time.monotonic()
-        if subprocess.call(command, cwd=folder):
-            failed.append(title)
-        print(f"== took {time.monotonic() - began:.0f} s", flush=True)
+    print(f"Running {', '.join(stages)}.", flush=True)
+    with ThreadPoolExecutor(2) as pool:
+        outcomes = pool.map(partial(_run_stage, alone=len(stages) == 1), stages)
+    failed = [title for titles in outcomes for title in titles]
     if Stage.LINT in stages and licences.INVENTORY.read_text() != licences.inventory():
         failed.append("the licence inventory is out of date: run `./deploy.py licences`")
     if failed:
@@ -49,48 +52,60 @@ def run(stages: list[Stage]) -> None:
         raise failure
 
 
+def _run_stage(stage: Stage, alone: bool) -> list[str]:
+    """Beside another stage, a command's output is held back so that the two do not mix."""
+    failed = []
+    for folder, command in _commands(stage):
+        title = " ".join(command).replace(sys.executable, "python")
+        began = time.monotonic()
+        ended = subprocess.run(
+            command,
+            cwd=folder,
+            stdout=None if alone else subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            errors="replace",
+        )
+        verdict = (
+            f"{'FAILED' if ended.returncode else 'passed'} in {time.monotonic() - began:.0f} s"
+        )
+        print(f"{ended.stdout or ''}== {verdict}: {folder.relative_to(ROOT)}$ {title}", flush=True)
+        if ended.returncode:
+            failed.append(title)
+    return failed
+
+
 def _commands(stage: Stage) -> Iterator[Command]:
     match stage:
+        case Stage.PYTHON:
+            options = ["-q", "-rs", "--numprocesses=auto", "--dist=loadfile", "--durations=10"]
+            yield ROOT, [*_PYTHON, "pytest", *options]
         case Stage.LINT:
             yield from _lints()
         case Stage.RUST:
-            yield ROOT, ["cargo", "test", "--locked", "--workspace", "--all-features"]
-        case Stage.PYTHON:
-            yield (
-                ROOT,
-                [
-                    *_PYTHON,
-                    "pytest",
-                    "-q",
-                    "-rs",
-                    "-n",
-                    "auto",
-                    "--dist",
-                    "loadfile",
-                    "--durations=10",
-                ],
-            )
-        case Stage.BENCH:
-            yield ROOT, [*_PYTHON, "nestkey.deploy", "bench", "--quick"]
+            yield ROOT, ["cargo", "test", "--quiet", "--locked", "--workspace", "--all-features"]
         case Stage.FUZZ:
             yield ROOT, [*_PYTHON, "nestkey.deploy", "fuzz"]
+        case Stage.BENCH:
+            yield ROOT, [*_PYTHON, "nestkey.deploy", "bench", "--quick"]
 
 
 def _lints() -> Iterator[Command]:
     for folder in _WORKSPACES:
         yield folder, ["cargo", "fmt", "--all", "--check"]
-    for folder, *options in (
-        (ROOT, "--workspace", "--all-features", "--all-targets"),
-        (FIRMWARE, "--workspace", "--exclude=nestkey-tock", f"--target={HARD_FLOAT}"),
-        (FIRMWARE, "--package=nestkey-bench", "--package=nestkey-tock", f"--target={SOFT_FLOAT}"),
-        (_PEERS, f"--target={HARD_FLOAT}"),
-        (fuzz.FOLDER,),
+    # Clippy works where the builds do, so that macros and build scripts are compiled once.
+    host = [f"--target-dir={checkout.HOST_OUTPUT}"]
+    hard, soft = (
+        [f"--target-dir={checkout.CHIP_OUTPUT}", "--release", f"--target={target}"]
+        for target in (HARD_FLOAT, SOFT_FLOAT)
+    )
+    for folder, options in (
+        (ROOT, [*host, "--workspace", "--all-features", "--all-targets"]),
+        (fuzz.FOLDER, [*host, "--no-default-features"]),
+        (FIRMWARE, [*hard, "--workspace", "--exclude=nestkey-tock"]),
+        (FIRMWARE, [*soft, "--package=nestkey-bench", "--package=nestkey-tock"]),
+        (_PEERS, hard),
     ):
-        output = f"--target-dir={BUILD / 'lint'}"
-        yield (
-            folder,
-            ["cargo", "clippy", "--quiet", "--locked", output, *options, "--", "-Dwarnings"],
-        )
+        yield folder, ["cargo", "clippy", "--quiet", "--locked", *options, "--", "-Dwarnings"]
     yield ROOT, [*_PYTHON, "ruff", "format", "--check"]
     yield ROOT, [*_PYTHON, "ruff", "check"]
     yield ROOT, [*_PYTHON, "mypy"]

@@ -11,43 +11,28 @@ FOLDER = ROOT / "tests" / "fuzz"
 
 #: The inputs that each target gets in a short pass.
 _SHORT = {"commands": 2000, "framing": 50_000, "manifest": 300, "signatures": 500, "store": 2000}
+_OPTIONS = (
+    # The code under test has no `unsafe` on hosts, and with no sanitizer stable Rust will do.
+    *("--sanitizer=none", "--debug-assertions", "--release", "--codegen-units=16"),
+    *(f"--fuzz-dir={FOLDER}", f"--target-dir={checkout.HOST_OUTPUT}"),
+)
+_LIBFUZZER = (
+    *("-timeout=60", "-len_control=0", "-max_len=512"),
+    *("-verbosity=0", "-print_funcs=0", "-print_final_stats=1"),
+)
 
 
 def run(targets: list[str], seconds: int | None) -> None:
     """Without `seconds`, a short pass from a fixed seed and no corpus."""
     if not _SHORT.keys() >= set(targets):
         raise Failure(f"the targets are {', '.join(_SHORT)}.", Status.USAGE)
-    # The code under test has no `unsafe` on hosts, and with no sanitizer stable Rust will do.
-    options = ["--sanitizer=none", "--debug-assertions", "--release", "--codegen-units=16"]
-    options += [f"--fuzz-dir={FOLDER}", f"--target-dir={BUILD / 'fuzz'}"]
+    fuzzer = [checkout.tool("cargo-fuzz", "0.13.2"), "fuzz", "run", *_OPTIONS]
     for target in targets or _SHORT:
-        corpus = BUILD / "corpus" / (target if seconds else "short")
-        if not seconds:
+        if seconds:
+            corpus, limits = BUILD / "corpus" / target, [f"-max_total_time={seconds}"]
+        else:
+            corpus, limits = BUILD / "corpus" / "short", ["-seed=1", f"-runs={_SHORT[target]}"]
             shutil.rmtree(corpus, ignore_errors=True)
         corpus.mkdir(parents=True, exist_ok=True)
-        limits = (
-            [f"-max_total_time={seconds}"] if seconds else ["-seed=1", f"-runs={_SHORT[target]}"]
-        )
-        command = [
-            checkout.tool("cargo-fuzz", "0.13.2"),
-            "fuzz",
-            "run",
-            *options,
-            target,
-            str(corpus),
-        ]
-        if subprocess.call(
-            [
-                *command,
-                "--",
-                *limits,
-                "-timeout=60",
-                "-verbosity=0",
-                "-print_funcs=0",
-                "-len_control=0",
-                "-max_len=512",
-                "-print_final_stats=1",
-            ],
-            cwd=ROOT,
-        ):
+        if subprocess.call([*fuzzer, target, corpus, "--", *limits, *_LIBFUZZER], cwd=ROOT):
             raise Failure(f"the target {target} failed: see above.")

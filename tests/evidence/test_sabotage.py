@@ -1,0 +1,7 @@
+from nestkey.deploy.checkout import ROOT
+from nestkey.deploy.sabotage import faults
+
+
+def test_each_listed_fault_still_has_its_one_place_in_the_source():
+    places = {name: (ROOT / it.file).read_text().count(it.sound) for name, it in faults().items()}
+    assert places and {name for name, count in places.items() if count != 1} == set()
