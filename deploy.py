@@ -27,7 +27,7 @@ def set_up() -> None:
     if subprocess.call([sys.executable, "-m", "venv", VENV], stdout=sys.stderr):
         sys.exit("Could not make .venv. On Debian and Ubuntu, install python3-venv.")
     pip = [str(PYTHON), "-m", "pip", "--disable-pip-version-check", "--quiet", "install"]
-    if subprocess.call([*pip, "-c", LOCK.name, "-e", ".[emulator,dev]"], cwd=ROOT):
+    if subprocess.call([*pip, "--no-compile", "-c", LOCK.name, "-e", ".[emulator,dev]"], cwd=ROOT):
         sys.exit("Could not install the Python tools: see pip's message above.")
     stamp.write_text(wanted)
 

@@ -77,8 +77,9 @@ def _run_stage(stage: Stage, alone: bool) -> list[str]:
 def _commands(stage: Stage) -> Iterator[Command]:
     match stage:
         case Stage.PYTHON:
-            options = ["-q", "-rs", "--numprocesses=auto", "--dist=loadfile", "--durations=10"]
-            yield ROOT, [*_PYTHON, "pytest", *options]
+            # In the folders' order, the slowest files start first.
+            workers = ["--numprocesses=auto", "--dist=loadfile", "--no-loadscope-reorder"]
+            yield ROOT, [*_PYTHON, "pytest", "-q", "-rsfE", "--durations=15", *workers]
         case Stage.LINT:
             yield from _lints()
         case Stage.RUST:
