@@ -2,7 +2,6 @@
 
 import pytest
 from elftools.elf.elffile import ELFFile
-from fido2.hid import CTAPHID
 from fido2.hid.base import parse_report_descriptor
 
 from nestkey import boards
@@ -17,10 +16,9 @@ from rig import (
     HYBRID_87,
     RK,
     SILENT,
-    Raw,
+    cancel_a_signature,
     connect,
     each_algorithm,
-    login_request,
     longest_silence_ms,
     refused,
     replug,
@@ -89,20 +87,7 @@ def test_only_a_fresh_press_counts(key, ctap, hold_ms):
 
 
 def test_a_cancel_during_signing_ends_the_request(key, ctap):
-    credential, _ = register(ctap, HYBRID_87)
-    key.auto_touch = False
-    raw = Raw(ctap.device)
-    raw.send(CTAPHID.CBOR, login_request(credential))
-    key.wait(40)
-    key.take_profile()
-    key.wait(2)
-    assert any("mldsa" in name or "keccak" in name for name in key.take_profile())
-    began = key.milliseconds
-    raw.send(CTAPHID.CANCEL)
-    assert raw.receive() == (CTAPHID.CBOR, bytes([ERR.KEEPALIVE_CANCEL]))
-    assert key.milliseconds - began < 20
-    key.auto_touch = True
-    log_in(ctap, credential)
+    assert cancel_a_signature(key, ctap, after_ms=40) < 20
 
 
 @pytest.mark.parametrize("discoverable", [False, True])

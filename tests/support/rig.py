@@ -164,3 +164,22 @@ def flipped(data, index):
     changed = bytearray(data)
     changed[index] ^= 1
     return bytes(changed)
+
+
+def cancel_a_signature(key, ctap, after_ms):
+    """How many modelled ms the answer takes. The key must then log in as usual."""
+    credential, _ = register(ctap, HYBRID_87)
+    key.auto_touch = False
+    raw = Raw(ctap.device)
+    raw.send(CTAPHID.CBOR, login_request(credential))
+    key.wait(after_ms)
+    key.take_profile()
+    key.wait(2)
+    assert any("mldsa" in name or "keccak" in name for name in key.take_profile())
+    began = key.milliseconds
+    raw.send(CTAPHID.CANCEL)
+    assert raw.receive() == (CTAPHID.CBOR, bytes([ERR.KEEPALIVE_CANCEL]))
+    taken = key.milliseconds - began
+    key.auto_touch = True
+    log_in(ctap, credential)
+    return taken

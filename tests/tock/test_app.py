@@ -9,7 +9,6 @@ import pytest
 from fido2.ctap1 import ApduError, Ctap1
 from fido2.ctap2 import LargeBlobs
 from fido2.ctap2.pin import ClientPin
-from fido2.hid import CTAPHID
 
 from nestkey import boards
 from nestkey.bench.build import routines_elf
@@ -25,15 +24,13 @@ from nestkey.flashing import tock
 from rig import (
     ERR,
     ES256,
-    HYBRID_87,
     PIN,
     RK,
-    Raw,
     Salts,
+    cancel_a_signature,
     connect,
     each_algorithm,
     every_extension,
-    login_request,
     refused,
     replug,
     verified_login,
@@ -80,18 +77,7 @@ def test_blobs_u2f_and_reset_work(key, ctap):
 
 
 def test_a_cancel_ends_a_signature(key, ctap):
-    credential, _ = register(ctap, HYBRID_87)
-    key.auto_touch = False
-    raw = Raw(ctap.device)
-    raw.send(CTAPHID.CBOR, login_request(credential))
-    key.wait(50)
-    key.take_profile()
-    key.wait(2)
-    assert any("mldsa" in name or "keccak" in name for name in key.take_profile())
-    began = key.milliseconds
-    raw.send(CTAPHID.CANCEL)
-    assert raw.receive() == (CTAPHID.CBOR, bytes([ERR.KEEPALIVE_CANCEL]))
-    assert key.milliseconds - began < 30
+    assert cancel_a_signature(key, ctap, after_ms=50) < 30
 
 
 def test_the_wait_for_a_touch_ends_after_30_seconds_across_the_alarms_wrap(tab):

@@ -1,5 +1,5 @@
 """Host tools for the nestkey security key.
 
-Programs may rely on what `nestkey.verifier` and `nestkey.emulator` list in `__all__`, and on the
-command line. Every other module is internal, and may change in any release.
+Programs may rely on the command line, and on what `nestkey.verifier` lists in `__all__`. Every
+other module is internal, and may change in any release.
 """

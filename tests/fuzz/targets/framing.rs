@@ -1,4 +1,4 @@
-//! Any reports at any times. The transport never sticks, and a command's scratch never leaves it.
+//! Any reports at any times. The transport never sticks, and a command's scratch never outlasts it.
 
 #![no_main]
 
@@ -30,6 +30,8 @@ libfuzzer_sys::fuzz_target!(|steps: Vec<(u8, u8, [u8; 3])>| {
             }
             _ => {
                 if let Some(mut request) = bus.transport.take_request() {
+                    let len = request.message().len();
+                    assert!(!request.buffer()[len..].contains(&SCRATCH));
                     request.buffer().fill(SCRATCH);
                     running = Some(request);
                 } else if let Some(mut request) = running.take() {

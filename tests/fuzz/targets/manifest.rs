@@ -10,15 +10,22 @@ use nestkey_update::{Manifest, UPDATE_KEY_LEN};
 const LEVEL: Level = Level::MlDsa87;
 const CAPACITY: u32 = 1 << 18;
 
-libfuzzer_sys::fuzz_target!(|input: ([u8; 5], u32, u32, i8, Vec<(u16, u8)>)| {
-    let (board, version, len, growth, flips) = input;
+/// Each field is a distance from a limit or the right value, so that a short pass gets to both sides.
+type Input = (Option<[u8; 5]>, i8, bool, i8, Option<i8>, Vec<(u16, u8)>);
+
+libfuzzer_sys::fuzz_target!(|input: Input| {
+    let (board, newer, large, longer, growth, flips) = input;
+    let (board, growth) = (board.unwrap_or_default(), growth.unwrap_or_default());
+    let mut running = FIRMWARE;
+    running.version = 0x01_02_03;
+    let version = running.version.wrapping_add_signed(newer.into());
+    let len = (u32::from(large) * CAPACITY).wrapping_add_signed(longer.into());
     let (secret, mut words) = (
         SecretKey::from_seed(LEVEL, &[1; 32]),
         vec![0; LEVEL.max_workspace()],
     );
     let (workspace, mut key) = (&mut Workspace::new(&mut words), [0; UPDATE_KEY_LEN]);
     secret.public_key(&mut key, workspace).unwrap();
-    // Zeros are the right board, so that the fuzzer need not guess it.
     let name = std::array::from_fn::<_, 5, _>(|at| b"test\0"[at] ^ board[at]);
     let fields: [&[u8]; _] = [
         b"nestkey-firmware-manifest-v1\0\0\0\0",
@@ -47,7 +54,7 @@ libfuzzer_sys::fuzz_target!(|input: ([u8; 5], u32, u32, i8, Vec<(u16, u8)>)| {
             .into_iter()
             .for_each(|byte| *byte ^= bits);
     }
-    let fits = board == [0; 5] && version >= FIRMWARE.version && (1..=CAPACITY).contains(&len);
-    let accepted = Manifest::verify(&sent, &key, &FIRMWARE, CAPACITY as usize).is_ok();
+    let fits = board == [0; 5] && version >= running.version && (1..=CAPACITY).contains(&len);
+    let accepted = Manifest::verify(&sent, &key, &running, CAPACITY as usize).is_ok();
     assert_eq!(accepted, fits && sent == signed);
 });

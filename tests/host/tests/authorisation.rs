@@ -295,12 +295,14 @@ impl Run<'_> {
         if self.key.command(RESET, None).is_ok() {
             assert!(began <= 10_000 && self.key.world().presses == 1);
             self.credentials.iter_mut().for_each(|it| it.dead = true);
-            (
-                self.pin,
-                self.grant,
-                self.wrong_guesses,
-                self.wrong_since_power_up,
-            ) = (None, None, 0, 0);
+            // A new PIN would end the token anyway, so it is tried before there is one.
+            if let Some(grant) = self.grant.take() {
+                self.key.world().cancel_after = None;
+                let counted = self.key.manage(1, None, Some(&grant.token));
+                assert_eq!(counted.err(), Some(PIN_AUTH_INVALID));
+                self.note("a token at a reset");
+            }
+            (self.pin, self.wrong_guesses, self.wrong_since_power_up) = (None, 0, 0);
             self.note("a reset");
         }
     }
@@ -327,7 +329,7 @@ fn nothing_is_signed_or_shown_that_the_user_did_not_allow() {
         (0..400).for_each(|_| run.step());
     }
     assert!(
-        seen.len() == 8 && seen.values().all(|&count| count >= 10),
+        seen.len() == 9 && seen.values().all(|&count| count >= 10),
         "{seen:?}"
     );
 }

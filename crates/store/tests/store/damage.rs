@@ -30,6 +30,13 @@ pub(crate) fn flip_bit_of(flash: &SimFlash, value: &[u8]) {
     flash.damage(|bytes| bytes[at] ^= 1);
 }
 
+/// Changes the header of a full cell, and mends its checksum.
+pub(crate) fn rewrite_field(cell: &mut [u8], at: usize, value: u16) {
+    cell[at..at + 2].copy_from_slice(&value.to_le_bytes());
+    let checksum = XxHash32::oneshot(0, &cell[12..]);
+    cell[8..12].copy_from_slice(&checksum.to_le_bytes());
+}
+
 /// Copies of the flash with `range` zeroed, erased and garbled.
 fn ruins(flash: &SimFlash, range: Range<usize>) -> [SimFlash; 3] {
     let mut rng = Rng::with_seed(range.start as u64);
@@ -143,6 +150,17 @@ fn damage_after_the_mount_is_caught_by_the_read() {
 }
 
 #[test]
+fn a_cell_that_comes_to_hold_another_record_is_not_taken_for_its_own() {
+    let mut rig = small_rig(12);
+    let [master, cell] =
+        [Key::MASTER, passkey(0)].map(|key| cell_of(&rig.flash, &rig.model.records[&key].1));
+    rig.flash
+        .damage(|bytes| bytes.copy_within(master, cell.start));
+    let read = rig.store.read(passkey(0), &mut [0; MAX_RECORD_LEN]);
+    assert_eq!(read, Err(Error::Lost));
+}
+
+#[test]
 fn a_write_that_does_not_take_keeps_the_old_value() {
     let mut rig = Rig::new(6);
     rig.write(Key::PIN, 16);
@@ -195,6 +213,23 @@ fn no_damage_to_its_pages_lowers_the_counter() {
 }
 
 #[test]
+fn a_counter_page_with_a_bad_header_is_ignored_and_its_twin_gives_the_exact_count() {
+    let mut rig = Rig::new(13);
+    (0..5).for_each(|_| rig.apply(&Change::Tick));
+    for page in [0, PAGE_LEN] {
+        // The magic, the word that retires the page, the epoch and its complement.
+        for word in [0, 4, 8, 12] {
+            let flash = rig.flash.snapshot();
+            flash.damage(|bytes| {
+                bytes[page + word] ^= 4;
+                bytes[page + PAGE_LEN - 1] = 0;
+            });
+            assert_eq!(flash.mount().counter(), Ok(5));
+        }
+    }
+}
+
+#[test]
 fn the_counter_stops_at_its_end_and_never_wraps() {
     let flash = Rig::new(9).flash;
     let epoch = u32::MAX / TICKS_PER_EPOCH - 1;
@@ -220,14 +255,9 @@ fn a_newer_store_is_refused_and_never_changed() {
     let newer_page = rig.flash.snapshot();
     newer_page.damage(|bytes| bytes[LOG + PAGE_LEN..][..4].copy_from_slice(b"nk\x02\xfd"));
     // A record with a later version, and one with a key that this version does not have.
-    let newer_records = [(22, 2), (16, 564u16)].map(|(field, value)| {
+    let newer_records = [(22, 2), (16, 564)].map(|(field, value)| {
         let flash = rig.flash.snapshot();
-        flash.damage(|bytes| {
-            let cell = &mut bytes[cell.clone()];
-            cell[field..field + 2].copy_from_slice(&value.to_le_bytes());
-            let checksum = XxHash32::oneshot(0, &cell[12..]);
-            cell[8..12].copy_from_slice(&checksum.to_le_bytes());
-        });
+        flash.damage(|bytes| rewrite_field(&mut bytes[cell.clone()], field, value));
         flash
     });
     for flash in newer_records.into_iter().chain([newer_page]) {

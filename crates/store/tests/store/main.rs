@@ -1,5 +1,6 @@
-//! The log store on simulated flash, held to a model.
+//! The stores on simulated flash, held to a model.
 
+mod contract;
 mod damage;
 mod mirror;
 mod model;

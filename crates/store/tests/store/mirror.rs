@@ -7,6 +7,7 @@ use embedded_storage::{ReadStorage, Storage};
 use fastrand::Rng;
 use nestkey_store::{Error, Key, MIRROR_LEN, MirrorStore, Records};
 
+use crate::damage::rewrite_field;
 use crate::model::{Change, Contents, PAGE_LEN, passkey, write};
 
 struct Chip {
@@ -18,10 +19,10 @@ struct Chip {
 }
 
 #[derive(Clone)]
-struct Pages(Rc<RefCell<Chip>>);
+pub(crate) struct Pages(Rc<RefCell<Chip>>);
 
 impl Pages {
-    fn new(fill: u8) -> Self {
+    pub(crate) fn new(fill: u8) -> Self {
         let (bytes, erases) = (vec![fill; MIRROR_LEN], vec![0; MIRROR_LEN / PAGE_LEN]);
         Self(Rc::new(RefCell::new(Chip {
             bytes,
@@ -31,7 +32,7 @@ impl Pages {
         })))
     }
 
-    fn mount(&self, writes_left: u32) -> MirrorStore<Self> {
+    pub(crate) fn mount(&self, writes_left: u32) -> MirrorStore<Self> {
         self.0.borrow_mut().writes_left = writes_left;
         let mut store = MirrorStore::new(self.clone());
         store.mount(&mut || {});
@@ -178,4 +179,26 @@ fn the_loss_of_any_one_page_costs_nothing_and_of_a_vital_pair_closes_the_store()
 #[test]
 fn another_programs_data_is_left_alone() {
     assert_eq!(Pages::new(0x5A).mount(0).status(), Err(Error::FailedClosed));
+}
+
+#[test]
+fn it_takes_512_kib_and_deleting_nothing_writes_nothing() {
+    let pages = Pages::new(0xFF);
+    drop(pages.mount(u32::MAX));
+    let mut store = pages.mount(0);
+    for key in [Key::PIN, Key::MASTER, passkey(0)] {
+        assert_eq!(store.delete(key, &mut || {}), Ok(()));
+    }
+    assert_eq!(MIRROR_LEN, 512 << 10);
+}
+
+#[test]
+fn a_newer_store_is_refused_and_never_changed() {
+    let pages = Pages::new(0xFF);
+    let mut store = pages.mount(u32::MAX);
+    store.write(Key::PIN, 0, &[1; 384], &mut || {}).unwrap();
+    rewrite_field(&mut pages.0.borrow_mut().bytes[..408], 22, 2);
+    let mut store = pages.mount(0);
+    assert_eq!(store.status(), Err(Error::NewerFormat));
+    assert_eq!(store.reset(&mut || {}), Err(Error::NewerFormat));
 }

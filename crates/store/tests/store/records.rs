@@ -3,7 +3,9 @@
 use nestkey_store::sim::{self, SimFlash};
 use nestkey_store::{Error, Key, Large, MAX_RECORD_LEN, Records};
 
-use crate::model::{Change, Contents, LARGE, Rig, TICKS_PER_EPOCH, passkey};
+use crate::model::{
+    COUNTER_PAGES, Change, Contents, LARGE, PAGE_LEN, Rig, TICKS_PER_EPOCH, passkey,
+};
 
 #[test]
 fn random_changes_match_the_model() {
@@ -76,60 +78,6 @@ fn replaced_deleted_and_reset_values_leave_the_flash() {
 }
 
 #[test]
-fn values_past_a_limit_are_refused_and_change_nothing() {
-    let mut rig = Rig::full(7);
-    let (store, checkpoint) = (&mut rig.store, &mut || {});
-    let refused = Err(Error::OutOfRange);
-    assert_eq!(
-        store.write(Key::PIN, 0, &[1; MAX_RECORD_LEN + 1], checkpoint),
-        refused
-    );
-    assert_eq!(
-        store.peek(passkey(0), &mut [0; MAX_RECORD_LEN + 1]),
-        refused
-    );
-    for large in LARGE {
-        assert_eq!(
-            large.stage(store, large.capacity(), &[1], checkpoint),
-            refused
-        );
-        assert_eq!(large.stage(store, usize::MAX, &[1], checkpoint), refused);
-        assert_eq!(
-            large.commit(store, large.capacity() + 1, checkpoint),
-            refused
-        );
-        assert_eq!(large.read(store, usize::MAX, &mut [0; 8]), Ok(0));
-    }
-    assert_eq!(Key::passkey(500), None);
-    rig.remount_and_check();
-}
-
-#[test]
-fn a_passkey_keeps_its_slot_and_its_tag_and_no_other_record_has_either() {
-    let mut store = sim::store();
-    for (key, slot, tag) in [
-        (passkey(0), Some(0), 9),
-        (passkey(499), Some(499), 9),
-        (Key::PIN, None, 0),
-    ] {
-        store.write(key, 9, b"value", &mut || {}).unwrap();
-        assert_eq!((key.slot(), store.tag(key)), (slot, Some(tag)));
-    }
-}
-
-#[test]
-fn peek_gives_the_start_of_a_record() {
-    let mut store = sim::store();
-    store
-        .write(passkey(3), 9, b"site and order", &mut || {})
-        .unwrap();
-    let mut start = [0; 4];
-    assert_eq!(store.peek(passkey(3), &mut start), Ok(()));
-    assert_eq!(&start, b"site");
-    assert_eq!(store.peek(passkey(4), &mut start), Err(Error::Lost));
-}
-
-#[test]
 fn a_large_value_is_staged_by_the_byte_and_read_at_any_offset() {
     let mut rig = Rig::new(8);
     let value: Vec<u8> = (0..900).map(|_| rig.rng.u8(..)).collect();
@@ -166,6 +114,19 @@ fn the_counter_counts_by_one_through_epochs_mounts_and_resets() {
         }
         assert_eq!(store.counter(), Ok(expected));
     }
+}
+
+#[test]
+fn the_pages_headers_are_those_of_the_format() {
+    let mut rig = Rig::new(12);
+    rig.apply(&Change::Tick);
+    let image = rig.flash.image();
+    for counter in [0, PAGE_LEN] {
+        let header = b"nkCT\xff\xff\xff\xff\0\0\0\0\xff\xff\xff\xff";
+        assert_eq!(image[counter..][..16], *header);
+    }
+    let header = b"nk\x01\xfe\xff\xff\xff\xff\x01\0\xfe\xff\0\0\0\0";
+    assert_eq!(image[COUNTER_PAGES * PAGE_LEN..][..16], *header);
 }
 
 #[test]
