@@ -1,5 +1,10 @@
 """The owner's commands, against the virtual key."""
 
+import os
+import subprocess
+import sys
+import time
+
 import pytest
 from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
 
@@ -115,6 +120,23 @@ def test_a_reset_asks_first(passkeys, key, nestkey):
     assert nestkey("info", "--json")["passkeys_remaining"] == 497
     nestkey("reset", typed=["yes"])
     assert nestkey("info", "--json")["passkeys_remaining"] == 500
+
+
+def test_at_a_terminal_a_late_reset_waits_for_the_key_to_be_plugged_in_again(
+    passkeys, key, nestkey
+):
+    time.sleep(10.1)  # The key's window for a reset.
+    assert "10 seconds" in nestkey("reset", "--yes", status=Status.REFUSED)
+    command = [sys.executable, "-m", "nestkey", "reset", "--yes", "--key", key.socket]
+    keyboard, terminal = os.openpty()
+    with subprocess.Popen(command, stdin=terminal, stderr=subprocess.PIPE, text=True) as reset:
+        assert "Unplug the key" in reset.stderr.readline()
+        assert nestkey("info", "--json")["passkeys_remaining"] == 497
+        key.restart()
+        reset.communicate()
+    os.close(keyboard)
+    os.close(terminal)
+    assert reset.returncode == 0 and nestkey("info", "--json")["passkeys_remaining"] == 500
 
 
 def test_the_selftest_verifies_every_algorithm_and_leaves_no_passkey(key, nestkey):

@@ -150,5 +150,28 @@ def test_a_power_cut_leaves_the_state_before_or_the_one_after(image, key, ctap, 
         assert register(ctap, ES256)[1].auth_data.counter > made.auth_data.counter
 
 
+def test_a_power_cut_in_compaction_loses_no_passkey(image, full):
+    key, made = holding(image, full[0]), full[1]
+    ctap, log = connect(key), key.chip.flash.operations
+    for replaced in range(0, 500, 3):
+        store, first = bytes(key.flash[STORE]), len(log)
+        register(ctap, ES256, user=user(replaced), options=RK)
+        # Far more than one record's words: others are being moved.
+        if (operations := len(log) - first) > 500:
+            break
+    assert operations > 500
+
+    for cut in range(operations // 10, operations, operations // 5):
+        key = holding(image, store)
+        key.chip.flash.cut_after(cut, seed=cut)
+        with pytest.raises(PowerCut):
+            register(connect(key), ES256, user=user(replaced), options=RK)
+        key.chip.flash.cut_after(None)
+        ctap = replug(key)
+        assert ctap.info.remaining_disc_creds == 0
+        for credential in made[1:22:3]:
+            log_in(ctap, credential, options=SILENT)
+
+
 def test_the_first_formats_store_opens_whole(image):
     first_store.check(connect(holding(image, first_store.contents())))
