@@ -42,20 +42,24 @@ def test_an_image_that_would_touch_a_bootloader_is_refused(image):
         images.check_fits(images.read(image), boards.load("nrf52840-dongle"), image)
 
 
-def test_a_release_is_whole_and_another_folder_builds_the_same_bytes(tmp_path):
+def test_a_release_is_whole(tmp_path):
     folder = tmp_path / "release"
     names = {path.name for path in release.write(folder)}
     subprocess.check_call(["sha256sum", "--quiet", "--check", "SHA256SUMS"], cwd=folder)
     assert {"nestkey-nrf52840-mdk.uf2", "nestkey-nrf52840dk-tock.tab", "LICENSE-MIT"} <= names
     assert "embassy-usb" in (folder / "THIRD-PARTY-LICENSES.txt").read_text()
 
+
+@pytest.mark.release
+def test_another_folder_builds_the_same_bytes(image, tmp_path):
     copy = tmp_path / "another" / "folder"
     copy_to(copy)
     command = [sys.executable, "-m", "nestkey.deploy", "build", "--board=nrf52840dk"]
     subprocess.check_call(command, cwd=copy / "tools")
     for name in "nestkey-nrf52840dk.elf", "nestkey-nrf52840dk.hex":
         digests = {
-            hashlib.sha256((it / name).read_bytes()).hexdigest() for it in (folder, copy / "dist")
+            hashlib.sha256((it / name).read_bytes()).hexdigest()
+            for it in (image.parent, copy / "dist")
         }
         assert len(digests) == 1, name
 

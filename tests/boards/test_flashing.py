@@ -65,6 +65,20 @@ def files():
     }
 
 
+def test_the_arguments_are_still_those_that_the_real_programs_took(files, scripted):
+    """Change these only when `./deploy.py test release` passes with the new ones."""
+    commands = probe.commands(boards.load("nrf52840dk"), "P", "a.hex", erase_chip=True)
+    target = "--chip nRF52840_xxAA --probe P --non-interactive --allow-erase-all"
+    assert [" ".join(it) for it in commands] == [
+        f"erase {target}",
+        f"download --verify --reset --binary-format hex a.hex {target}",
+    ]
+    calls, elf = scripted(), files["nrf52840-dongle"]
+    flash(elf, "--device", "ABC")
+    assert calls == [("--serial", "ABC", "--get-images"), ("--serial", "ABC", elf.resolve())]
+
+
+@pytest.mark.release
 def test_the_real_probe_rs_takes_our_arguments_and_only_misses_the_probe(image):
     real("probe-rs")
     result = flash(image)
@@ -82,6 +96,7 @@ def test_the_real_probe_rs_takes_our_arguments_and_only_misses_the_probe(image):
     )
 
 
+@pytest.mark.release
 def test_the_real_cargo_embed_reads_the_boards_file(image):
     config = ROOT / "boards" / "nrf52840dk" / "Embed.toml"
     embed = [real("cargo-embed"), "embed", "--path", image, "--config-file", config]
@@ -89,6 +104,7 @@ def test_the_real_cargo_embed_reads_the_boards_file(image):
     assert "No connected probes" in result.stdout + result.stderr, result
 
 
+@pytest.mark.release
 def test_the_real_nrfdfu_takes_our_arguments_and_only_misses_the_dongle(files):
     real("nrfdfu")
     result = flash(files["nrf52840-dongle"], "--device", "ABC")

@@ -69,8 +69,8 @@ def test_command(
         list[checks.Stage] | None, typer.Argument(help="Only these stages.", show_default=False)
     ] = None,
 ) -> None:
-    """Lint, and run every test."""
-    checks.run(stages or list(checks.Stage))
+    """Lint, and run the tests. The `release` stage runs only when it is named."""
+    checks.run(stages or checks.USUAL_STAGES)
 
 
 @app.command("bench")

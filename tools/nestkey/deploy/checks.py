@@ -30,6 +30,11 @@ class Stage(StrEnum):
     RUST = "rust"
     FUZZ = "fuzz"
     BENCH = "bench"
+    RELEASE = "release"
+
+
+#: The other one takes long, since it needs probe-rs and builds an image from nothing.
+USUAL_STAGES = [stage for stage in Stage if stage is not Stage.RELEASE]
 
 
 def run(stages: list[Stage]) -> None:
@@ -88,6 +93,8 @@ def _commands(stage: Stage) -> Iterator[Command]:
             yield ROOT, [*_PYTHON, "nestkey.deploy", "fuzz"]
         case Stage.BENCH:
             yield ROOT, [*_PYTHON, "nestkey.deploy", "bench", "--quick"]
+        case Stage.RELEASE:
+            yield ROOT, [*_PYTHON, "pytest", "-q", "-rsfE", "-m", "release"]
 
 
 def _lints() -> Iterator[Command]:
