@@ -34,7 +34,7 @@ class Stage(StrEnum):
 
 
 #: The other one takes long, since it needs probe-rs and builds an image from nothing.
-USUAL_STAGES = [stage for stage in Stage if stage is not Stage.RELEASE]
+USUAL_STAGES: list[Stage] = [stage for stage in Stage if stage is not Stage.RELEASE]
 
 
 def run(stages: list[Stage]) -> None:
