@@ -126,6 +126,13 @@ def test_a_missing_program_is_named(files, monkeypatch, board, program):
     )
 
 
+def test_the_program_that_tockloader_needs_is_named_too(files, monkeypatch, tmp_path):
+    (tmp_path / "tockloader").touch(mode=0o755)
+    monkeypatch.setenv("PATH", str(tmp_path))
+    result = flash(files["nrf52840dk-tock"])
+    assert result.exit_code == Status.MISSING_TOOL and "JLinkExe is not" in result.output
+
+
 @pytest.mark.parametrize(
     ("board", "answers", "advice"),
     [

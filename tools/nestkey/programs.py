@@ -15,6 +15,7 @@ _HOW_TO_INSTALL = {
     "rustup": "Install Rust from https://rustup.rs",
     "probe-rs": "Install it from https://probe.rs, or with `cargo install --locked probe-rs-tools`",
     "tockloader": "Install it with `pipx install tockloader`",
+    "JLinkExe": "Install SEGGER's J-Link tools from https://www.segger.com/downloads/jlink",
     "nrfdfu": "Install it with `cargo install --locked nrfdfu`",
 }
 

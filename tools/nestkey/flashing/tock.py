@@ -10,10 +10,13 @@ from nestkey.errors import Failure, Status
 def flash(board: Board, tab: Path, serial: str | None) -> None:
     if tab.suffix.lower() != ".tab":
         raise Failure(f"tockloader takes the .tab file for {board.name}.", Status.BAD_FILE)
+    # Without the second, tockloader ends in a traceback.
+    for program in "tockloader", "JLinkExe":
+        programs.find(program)
     if not programs.run("tockloader", *arguments(board, tab, serial), echo=True).succeeded:
         raise Failure(
             f"tockloader failed: see its message above. {board.flashing['prepare']} The kit must "
-            "run a kernel as docs/tock.md describes it, and you need SEGGER's J-Link tools."
+            "run a kernel as docs/tock.md describes it."
         )
 
 
