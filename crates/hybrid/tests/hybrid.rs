@@ -191,6 +191,22 @@ fn a_cancelled_signature_leaves_no_half_behind() {
 }
 
 #[test]
+fn a_callers_mistake_is_not_blamed_on_a_signature() {
+    let level = Level::MlDsa44;
+    let zero = SecretKey::from_halves(level, &[0; 32], &[7; 32]);
+    assert_eq!(zero.err(), Some(Error::InvalidSecret));
+    let secret = SecretKey::from_seed(level, &[7; 32]);
+    for (out, words, error) in [
+        (100, level.min_workspace(), Error::BufferTooSmall),
+        (public_key_len(level), 100, Error::WorkspaceTooSmall),
+    ] {
+        let (mut out, mut words) = (vec![0; out], vec![0; words]);
+        let made = secret.public_key(&mut out, &mut Workspace::new(&mut words));
+        assert_eq!(made, Err(error));
+    }
+}
+
+#[test]
 fn sizes_are_those_of_the_format() {
     let sizes = LEVELS.map(|level| (public_key_len(level), max_signature_len(level)));
     assert_eq!(sizes, [(1377, 2492), (2017, 3381), (2657, 4699)]);
