@@ -48,7 +48,7 @@ def build_for_chip(
 
 
 def copy_to(folder: Path) -> None:
-    """Copy the working tree, but for what git ignores. A file that is there already is kept."""
+    """Copy the working tree, but for what git ignores. Files that match are not touched."""
     listed = subprocess.check_output(["git", "ls-files", "-zco", "--exclude-standard"], cwd=ROOT)
     for name in filter(None, os.fsdecode(listed).split("\0")):
         source, copy = ROOT / name, folder / name

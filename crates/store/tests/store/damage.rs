@@ -99,6 +99,18 @@ fn a_damaged_blob_costs_only_itself_and_can_be_written_again() {
 }
 
 #[test]
+fn staging_afresh_replaces_a_staged_chunk_that_is_damaged() {
+    let mut rig = Rig::new(14);
+    let staged = b"an upload that was given up";
+    Large::Blob
+        .stage(&mut rig.store, 0, staged, &mut || {})
+        .unwrap();
+    flip_bit_of(&rig.flash, staged);
+    rig.write_large(Large::Blob, 500);
+    rig.remount_and_check();
+}
+
+#[test]
 fn a_damaged_vital_record_fails_closed_until_a_reset() {
     let rig = small_rig(3);
     for key in SMALL {
