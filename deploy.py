@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Builds, flashes and tests nestkey: see `./deploy.py --help`.
 
-This file only keeps a virtual environment in .venv up to date. The rest is nestkey.deploy.
+This file only keeps a virtual environment in .venv up to date. The rest is in tools/dev.
 """
 
 import hashlib
@@ -37,4 +37,4 @@ if __name__ == "__main__":
         sys.exit(f"nestkey needs Python 3.11 or newer, and this is {sys.version.split()[0]}.")
     set_up()
     os.environ["PATH"] = f"{PYTHON.parent}{os.pathsep}{os.environ['PATH']}"
-    os.execv(PYTHON, [str(PYTHON), "-m", "nestkey.deploy", *sys.argv[1:]])
+    os.execv(PYTHON, [str(PYTHON), "-m", "dev", *sys.argv[1:]])

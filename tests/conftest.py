@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-from nestkey.deploy import build
+from dev import build
 from nestkey.emulator import EmulatedKey
 from rig import connect
 

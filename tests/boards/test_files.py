@@ -9,11 +9,11 @@ import pytest
 from typer.testing import CliRunner
 from uf2utils.file import UF2File
 
+from dev import build, release
+from dev.checkout import copy_to
 from nestkey import boards
-from nestkey.ceremony import log_in, register
+from nestkey.ceremonies.client import log_in, register
 from nestkey.cli import app
-from nestkey.deploy import build, release
-from nestkey.deploy.checkout import copy_to
 from nestkey.emulator import EmulatedKey
 from nestkey.errors import Failure, Status
 from nestkey.flashing import images
@@ -54,7 +54,7 @@ def test_a_release_is_whole(tmp_path):
 def test_another_folder_builds_the_same_bytes(image, tmp_path):
     copy = tmp_path / "another" / "folder"
     copy_to(copy)
-    command = [sys.executable, "-m", "nestkey.deploy", "build", "--board=nrf52840dk"]
+    command = [sys.executable, "-m", "dev", "build", "--board=nrf52840dk"]
     subprocess.check_call(command, cwd=copy / "tools")
     for name in "nestkey-nrf52840dk.elf", "nestkey-nrf52840dk.hex":
         digests = {

@@ -8,13 +8,13 @@ import pytest
 from fido2.hid.base import HidDescriptor
 from typer.testing import CliRunner
 
-from nestkey import boards, programs
+from dev import build
+from dev.checkout import ROOT
+from nestkey import boards
 from nestkey.cli import app
 from nestkey.cli import flash as command
-from nestkey.deploy import build
-from nestkey.deploy.checkout import ROOT
 from nestkey.errors import Status
-from nestkey.flashing import images, probe
+from nestkey.flashing import images, probe, programs
 
 PROBE = "[0]: J-Link -- 1366:1051:0001 (J-Link)"
 LOCKED = "An operation could not be performed because it lacked the permission to do so: erase_all"

@@ -7,16 +7,16 @@ from dataclasses import replace
 import pytest
 from fido2.ctap2.pin import ClientPin
 
+from dev import build
 from nestkey import boards
-from nestkey.ceremony import log_in, register
-from nestkey.deploy import build
+from nestkey.ceremonies.client import log_in, register
+from nestkey.device.vendor import describe
 from nestkey.emulator import EmulatedKey, PowerCut, Reset
 from nestkey.errors import Failure
 from nestkey.flashing import images
 from nestkey.update import keys, transfer
 from nestkey.update.locking import provision
 from nestkey.update.package import Package
-from nestkey.vendor import describe
 from rig import (
     ERR,
     ES256,

@@ -3,9 +3,9 @@ import json
 import pytest
 from typer.testing import CliRunner
 
-from nestkey import discovery
 from nestkey.cli import app
-from nestkey.virtual import VirtualKey
+from nestkey.device import discovery
+from nestkey.device.virtual import VirtualKey
 
 PIN = "4711"
 

@@ -4,8 +4,8 @@ import json
 import pytest
 from fido2.utils import websafe_decode, websafe_encode
 
-from nestkey import inspection
 from nestkey.algorithms import BY_NAME
+from nestkey.ceremonies import inspection
 
 from ..site.scripted import FOREIGN, ScriptedCredential, flip_last_bit
 

@@ -6,7 +6,7 @@ from urllib.request import ProxyHandler, build_opener
 
 import pytest
 
-from nestkey.deploy.checkout import HOST_OUTPUT, ROOT, copy_to
+from dev.checkout import HOST_OUTPUT, ROOT, copy_to
 
 
 @pytest.fixture(scope="module")

@@ -8,11 +8,11 @@ import time
 import pytest
 from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
 
-from nestkey import discovery
 from nestkey.algorithms import ALGORITHMS
-from nestkey.ceremony import register
+from nestkey.ceremonies.client import register
+from nestkey.device import discovery
+from nestkey.device.virtual import VirtualKey
 from nestkey.errors import Status
-from nestkey.virtual import VirtualKey
 from rig import ES256, HYBRID_87, RK, attestation_pair, connect
 
 HOSTILE = "\x1b[2J\u202eevil\n"

@@ -7,11 +7,11 @@ import subprocess
 
 import pytest
 
+from dev.checkout import ROOT, exclusive
 from nestkey import preload
 from nestkey.algorithms import ALGORITHMS
-from nestkey.deploy.checkout import ROOT, exclusive
+from nestkey.device.virtual import VirtualKey
 from nestkey.site.server import serving
-from nestkey.virtual import VirtualKey
 
 INTEROP = ROOT / "docs" / "interop.md"
 

@@ -10,9 +10,9 @@ import pytest
 from fido2.ctap2.pin import ClientPin
 from selenium import webdriver
 
-from nestkey.deploy.checkout import ROOT
+from dev.checkout import ROOT
+from nestkey.device.virtual import wait_for_socket
 from nestkey.site.browser import chromium_flags
-from nestkey.virtual import wait_for_socket
 from page import Page
 from rig import PIN, connect
 

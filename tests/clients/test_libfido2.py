@@ -5,7 +5,7 @@ from base64 import b64decode, b64encode
 
 import pytest
 
-from nestkey.ceremony import RP_ID, register
+from nestkey.ceremonies.client import RP_ID, register
 from nestkey.preload import NODE
 from rig import PIN, connect
 

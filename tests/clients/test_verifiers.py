@@ -8,7 +8,7 @@ from fido2.server import Fido2Server, reject_cross_origin
 from fido2.utils import websafe_decode
 from webauthn.helpers.exceptions import WebAuthnException
 
-from nestkey.ceremony import RP_ID
+from nestkey.ceremonies.client import RP_ID
 from nestkey.verifier import register_hybrids
 
 ORIGIN = f"https://{RP_ID}"

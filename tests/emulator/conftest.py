@@ -7,7 +7,7 @@ import subprocess
 
 import pytest
 
-from nestkey.deploy.checkout import HARD_FLOAT, ensure_target
+from dev.checkout import HARD_FLOAT, ensure_target
 from nestkey.emulator import EmulatedKey
 from nestkey.emulator.routine import Routines
 

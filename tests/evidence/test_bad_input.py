@@ -6,7 +6,7 @@ import pytest
 from fido2.ctap2.pin import ClientPin
 from fido2.hid import CTAPHID
 
-from nestkey.ceremony import log_in, register
+from nestkey.ceremonies.client import log_in, register
 from rig import CAPTURED, ERR, HYBRID_87, PIN, RK, longest_silence_ms
 
 #: Heads of CBOR items that are long, endless, nested, tagged or floating.

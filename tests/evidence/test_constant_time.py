@@ -9,7 +9,7 @@ from fido2.ctap2.pin import ClientPin
 from fido2.hid import CTAPHID
 
 from nestkey.algorithms import BY_NAME
-from nestkey.ceremony import RP_ID, log_in, register
+from nestkey.ceremonies.client import RP_ID, log_in, register
 from nestkey.emulator import EmulatedKey
 from nestkey.emulator.tock import TockKey
 from nestkey.emulator.trace import Tracer

@@ -6,7 +6,7 @@ import pytest
 from fido2.ctap2.pin import ClientPin
 from fido2.hid import CTAPHID
 
-from nestkey.ceremony import descriptor, log_in, register
+from nestkey.ceremonies.client import descriptor, log_in, register
 from nestkey.emulator.cpu import RAM_START
 from nestkey.emulator.cycles import SP
 from nestkey.emulator.image import readable

@@ -1,5 +1,5 @@
-from nestkey.deploy.checkout import ROOT
-from nestkey.deploy.sabotage import faults
+from dev.checkout import ROOT
+from dev.sabotage import faults
 
 
 def test_each_listed_fault_still_has_its_one_place_in_the_source():

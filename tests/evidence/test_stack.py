@@ -6,9 +6,9 @@ from fido2.ctap2 import Config, LargeBlobs
 from fido2.ctap2.pin import ClientPin
 
 from nestkey.algorithms import ALGORITHMS
-from nestkey.ceremony import RP_ID, descriptor, register
+from nestkey.ceremonies.client import RP_ID, descriptor, register
+from nestkey.device.vendor import Setting, describe
 from nestkey.emulator.cpu import RAM_START
-from nestkey.vendor import Setting, describe
 from rig import (
     ES256,
     HYBRID_87,

@@ -5,7 +5,7 @@ from itertools import pairwise
 import pytest
 from fido2.hid import CTAPHID
 
-from nestkey.ceremony import log_in, register
+from nestkey.ceremonies.client import log_in, register
 from nestkey.emulator import CYCLES_PER_MS, EmulatedKey, Reset
 from nestkey.emulator.cycles import SP
 from nestkey.emulator.image import readable

@@ -4,10 +4,10 @@ import pytest
 from elftools.elf.elffile import ELFFile
 from fido2.hid.base import parse_report_descriptor
 
+from dev import build, demo
+from dev.bench.commands import after_the_press
 from nestkey import boards
-from nestkey.bench.commands import after_the_press
-from nestkey.ceremony import log_in, register
-from nestkey.deploy import build, demo
+from nestkey.ceremonies.client import log_in, register
 from nestkey.emulator import CYCLES_PER_MS, EmulatedKey
 from nestkey.emulator.chip import RAM_SIZE
 from rig import (

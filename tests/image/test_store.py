@@ -10,11 +10,11 @@ from fido2.ctap2 import Config, CredentialManagement, LargeBlobs
 from fido2.ctap2.pin import ClientPin
 
 import first_store
-from nestkey.bench.commands import passkey_times
-from nestkey.ceremony import RP_ID, descriptor, log_in, register
+from dev.bench.commands import passkey_times
+from nestkey.ceremonies.client import RP_ID, descriptor, log_in, register
+from nestkey.device.virtual import VirtualKey
 from nestkey.emulator import EmulatedKey, PowerCut
 from nestkey.emulator.chip import RAM_SIZE
-from nestkey.virtual import VirtualKey
 from rig import (
     ERR,
     ES256,

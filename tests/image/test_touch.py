@@ -5,8 +5,8 @@ from fido2.ctap1 import ApduError, Ctap1
 from fido2.ctap2.pin import ClientPin
 from fido2.hid import CTAPHID, TYPE_INIT
 
-from nestkey.ceremony import descriptor, log_in, register
-from nestkey.vendor import Setting
+from nestkey.ceremonies.client import descriptor, log_in, register
+from nestkey.device.vendor import Setting
 from rig import ERR, ES256, HYBRID_87, PIN, owner_sets, refused, replug
 
 

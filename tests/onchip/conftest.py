@@ -4,8 +4,8 @@ import functools
 
 import pytest
 
-from nestkey.bench.build import routines_elf
-from nestkey.deploy.checkout import HARD_FLOAT, SOFT_FLOAT
+from dev.bench.build import routines_elf
+from dev.checkout import HARD_FLOAT, SOFT_FLOAT
 from nestkey.emulator.routine import Routines
 
 built = functools.cache(routines_elf)

@@ -7,7 +7,7 @@ import struct
 
 import pytest
 
-from nestkey.bench.calls import sized
+from dev.bench.calls import sized
 from nestkey.emulator.routine import Misaligned
 
 Q = 8380417

@@ -10,9 +10,9 @@ from cryptography.hazmat.primitives import hashes
 from cryptography.hazmat.primitives.asymmetric import ec, ed25519, mldsa
 from cryptography.hazmat.primitives.serialization import Encoding, PublicFormat
 
+from dev.bench.calls import LEVELS, Scheme, message, seed, sized
+from dev.checkout import ROOT
 from nestkey.algorithms import BY_NAME
-from nestkey.bench.calls import LEVELS, Scheme, message, seed, sized
-from nestkey.deploy.checkout import ROOT
 from nestkey.verifier import verify
 
 

@@ -1,7 +1,7 @@
 import pytest
 from fido2.ctap2.pin import ClientPin
 
-from nestkey.virtual import VirtualKey
+from nestkey.device.virtual import VirtualKey
 from rig import PIN, connect
 
 

@@ -5,7 +5,7 @@ from fido2 import cbor
 from fido2.ctap2.pin import PinProtocolV1
 from fido2.hid import CTAPHID
 
-from nestkey.ceremony import log_in, register
+from nestkey.ceremonies.client import log_in, register
 from rig import (
     CAPTURED,
     ERR,

@@ -6,7 +6,7 @@ import pytest
 from fido2.ctap2 import Config, CredentialManagement, LargeBlobs
 from fido2.ctap2.pin import ClientPin, PinProtocolV1, PinProtocolV2
 
-from nestkey.ceremony import RP_ID, descriptor, log_in, register
+from nestkey.ceremonies.client import RP_ID, descriptor, log_in, register
 from rig import (
     ERR,
     ES256,

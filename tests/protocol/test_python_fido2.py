@@ -9,7 +9,7 @@ from importlib.metadata import version
 from pathlib import Path
 from xml.etree import ElementTree
 
-from nestkey.deploy.checkout import BUILD
+from dev.checkout import BUILD
 
 
 def test_its_device_tests_pass(virtual_key_binary, tmp_path_factory):

@@ -6,8 +6,8 @@ from fido2.ctap2 import Config
 from fido2.ctap2.pin import ClientPin
 
 from nestkey.algorithms import ALGORITHMS
-from nestkey.ceremony import RP_ID, log_in, register
-from nestkey.vendor import Setting
+from nestkey.ceremonies.client import RP_ID, log_in, register
+from nestkey.device.vendor import Setting
 from rig import (
     ERR,
     ES256,

@@ -5,7 +5,7 @@ from cryptography import x509
 from fido2.ctap1 import APDU, ApduError, Ctap1
 from fido2.webauthn import AttestedCredentialData
 
-from nestkey.ceremony import RP_ID, log_in, register
+from nestkey.ceremonies.client import RP_ID, log_in, register
 from rig import ES256, HYBRID_87
 
 SITE, CHALLENGE = sha256(RP_ID.encode()).digest(), bytes(32)

@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 
-from nestkey.virtual import VirtualKey
+from nestkey.device.virtual import VirtualKey
 
 
 def pytest_plugin_registered(plugin, manager):

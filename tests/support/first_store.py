@@ -9,7 +9,7 @@ from fido2.ctap2.pin import ClientPin
 from fido2.webauthn import AttestedCredentialData
 
 from nestkey.algorithms import BY_NAME
-from nestkey.ceremony import register
+from nestkey.ceremonies.client import register
 from rig import Salts, verified_login
 
 DATA = Path(__file__).parents[1] / "data"

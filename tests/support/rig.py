@@ -20,10 +20,10 @@ from fido2.ctap2.pin import ClientPin
 from fido2.hid import CTAPHID, TYPE_INIT
 
 from nestkey.algorithms import ALGORITHMS, BY_NAME
-from nestkey.ceremony import RP_ID, descriptor, log_in, register
+from nestkey.ceremonies.client import RP_ID, descriptor, log_in, register
+from nestkey.device.vendor import Parameter
+from nestkey.device.virtual import VirtualKey
 from nestkey.emulator import CYCLES_PER_MS
-from nestkey.vendor import Parameter
-from nestkey.virtual import VirtualKey
 
 ERR = CtapError.ERR
 PERMISSION = ClientPin.PERMISSION

@@ -10,11 +10,11 @@ from fido2.ctap1 import ApduError, Ctap1
 from fido2.ctap2 import LargeBlobs
 from fido2.ctap2.pin import ClientPin
 
+from dev.bench.build import routines_elf
+from dev.bench.calls import Scheme, message, seed
+from dev.checkout import HARD_FLOAT, SOFT_FLOAT
 from nestkey import boards
-from nestkey.bench.build import routines_elf
-from nestkey.bench.calls import Scheme, message, seed
-from nestkey.ceremony import log_in, register
-from nestkey.deploy.checkout import HARD_FLOAT, SOFT_FLOAT
+from nestkey.ceremonies.client import log_in, register
 from nestkey.emulator import CYCLES_PER_MS, PowerCut
 from nestkey.emulator.routine import Routines
 from nestkey.emulator.tock import TockKey

@@ -13,10 +13,10 @@ from fido2.ctap2.base import Ctap2
 from fido2.hid import CTAPHID
 
 import first_store
-from nestkey.ceremony import log_in, register
-from nestkey.transport import open_socket
-from nestkey.vendor import describe
-from nestkey.virtual import VirtualKey, wait_for_socket
+from nestkey.ceremonies.client import log_in, register
+from nestkey.device.transport import open_socket
+from nestkey.device.vendor import describe
+from nestkey.device.virtual import VirtualKey, wait_for_socket
 from rig import ERR, ES256, HYBRID_87, RK, Raw, connect, packets, refused
 
 

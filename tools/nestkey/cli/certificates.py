@@ -10,10 +10,10 @@ from fido2.cose import ES256
 from fido2.webauthn import AttestationObject, AttestedCredentialData, AuthenticatorData
 
 from nestkey.algorithms import COSE_ALG
+from nestkey.ceremonies.verdicts import judge_attestation
 from nestkey.cli.terminal import ask_secret, tell
+from nestkey.device.vendor import Parameter
 from nestkey.errors import Failure, Status
-from nestkey.vendor import Parameter
-from nestkey.verdicts import judge_attestation
 
 MAX_CERTIFICATE_BYTES = 2048
 MAX_FILE_BYTES = 1 << 20

@@ -16,8 +16,8 @@ from nestkey.cli.certificates import read_pair
 from nestkey.cli.info import labelled_settings, settings
 from nestkey.cli.key import Key, KeyOption, open_key
 from nestkey.cli.terminal import JsonOption, YesOption, confirm, fields, show, tell
+from nestkey.device.vendor import Attestation, Description, Parameter, Setting
 from nestkey.errors import Failure, Status
-from nestkey.vendor import Attestation, Description, Parameter, Setting
 
 MAX_ENTERPRISE_SITES = 8
 

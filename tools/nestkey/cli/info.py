@@ -6,7 +6,7 @@ from typing import Any
 from nestkey.algorithms import name_of
 from nestkey.cli.key import Key, KeyOption, open_key
 from nestkey.cli.terminal import JsonOption, fields, show, table
-from nestkey.discovery import find_keys
+from nestkey.device.discovery import find_keys
 from nestkey.errors import Failure, Status
 
 

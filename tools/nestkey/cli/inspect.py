@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 import typer
 
-from nestkey import inspection
+from nestkey.ceremonies import inspection
 from nestkey.cli.terminal import JsonOption, fields, show, table
 from nestkey.errors import Failure, Status
 

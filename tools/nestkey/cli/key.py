@@ -11,9 +11,9 @@ from fido2.ctap2.base import Ctap2
 from fido2.ctap2.pin import ClientPin, PinProtocol
 from fido2.hid import CAPABILITY, ConnectionFailure, CtapHidDevice
 
-from nestkey import vendor
 from nestkey.cli.terminal import ask_secret, tell
-from nestkey.discovery import only_key, open_device
+from nestkey.device import vendor
+from nestkey.device.discovery import only_key, open_device
 from nestkey.errors import Failure, Status
 
 KeyOption = Annotated[

@@ -10,7 +10,7 @@ from fido2.hid import ConnectionFailure
 
 from nestkey.cli.key import Key, KeyOption, open_key
 from nestkey.cli.terminal import JsonOption, YesOption, confirm, show, tell
-from nestkey.discovery import find_keys, open_device
+from nestkey.device.discovery import find_keys, open_device
 from nestkey.errors import Failure, Status
 
 REPLUG_SECONDS = 120

@@ -16,12 +16,12 @@ from fido2.ctap2.pin import ClientPin
 from fido2.webauthn import AttestationObject, AttestedCredentialData
 
 from nestkey.algorithms import Algorithm
+from nestkey.ceremonies.verdicts import Verdict, algorithm_of, judge_attestation, judge_signature
 from nestkey.cli.config import choose_algorithms
 from nestkey.cli.info import identity
 from nestkey.cli.key import Key, KeyOption, open_key
 from nestkey.cli.terminal import JsonOption, fields, show, table, tell
 from nestkey.errors import Failure, Status
-from nestkey.verdicts import Verdict, algorithm_of, judge_attestation, judge_signature
 
 RP_ID = "selftest.nestkey.invalid"
 COLUMNS = {
@@ -57,7 +57,7 @@ def selftest(
     user or secret, so you can send it to us.
     """
     chosen = choose_algorithms(algorithms or ["all"])
-    modelled = json.loads((files("nestkey") / "modelled_times.json").read_bytes())
+    modelled = json.loads((files("nestkey.cli") / "modelled_times.json").read_bytes())
     with open_key(path) as key:
         about = {name: value for name, value in identity(key).items() if name != "path"}
         results = [

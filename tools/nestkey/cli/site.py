@@ -13,8 +13,8 @@ import typer
 
 from nestkey.cli.software import Touch, TouchOption, in_state_folder, stop_cleanly_on_signals
 from nestkey.cli.terminal import tell
+from nestkey.device.virtual import StartError, VirtualKey
 from nestkey.errors import Failure, Status
-from nestkey.virtual import StartError, VirtualKey
 
 
 def site(

@@ -7,8 +7,8 @@ from typing import Annotated
 
 import typer
 
-from nestkey.discovery import state_folder
-from nestkey.hid import UDEV_RULE
+from nestkey.device.discovery import state_folder
+from nestkey.device.hid import UDEV_RULE
 
 
 class Touch(StrEnum):

@@ -13,9 +13,9 @@ from functools import partial
 from pathlib import Path
 from typing import Self
 
-from nestkey.discovery import is_served
-from nestkey.hid import PRODUCT_ID, REPORT_DESCRIPTOR, VENDOR_ID
-from nestkey.transport import REPORT_LEN
+from nestkey.device.discovery import is_served
+from nestkey.device.hid import PRODUCT_ID, REPORT_DESCRIPTOR, VENDOR_ID
+from nestkey.device.transport import REPORT_LEN
 
 from .errors import EmulatorError
 

@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
-from nestkey import programs
 from nestkey.boards import Board
 from nestkey.errors import Failure, Status
+from nestkey.flashing import programs
 from nestkey.flashing.waiting import wait_for
 
 _NO_BOARD = "no matching USB serial device found"

@@ -7,9 +7,9 @@ from tempfile import TemporaryDirectory
 
 from intelhex import IntelHex
 
-from nestkey import programs
 from nestkey.boards import Board
 from nestkey.errors import Failure, Status
+from nestkey.flashing import programs
 
 # As in "[0]: J-Link -- 1366:1051:001050234567 (J-Link) (inaccessible)".
 _LISTED = re.compile(r"^\[\d+\]: .* -- (\S+) \(.*?\)( \(inaccessible\))?$", re.MULTILINE)

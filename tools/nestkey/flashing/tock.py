@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
-from nestkey import programs
 from nestkey.boards import Board
 from nestkey.errors import Failure, Status
+from nestkey.flashing import programs
 
 
 def flash(board: Board, tab: Path, serial: str | None) -> None:

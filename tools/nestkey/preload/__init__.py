@@ -12,8 +12,8 @@ from ctypes.util import find_library
 from importlib.resources import files
 from pathlib import Path
 
+from nestkey.device.hid import PRODUCT_ID, REPORT_DESCRIPTOR, VENDOR_ID
 from nestkey.errors import Failure, Status
-from nestkey.hid import PRODUCT_ID, REPORT_DESCRIPTOR, VENDOR_ID
 
 NODE = "/dev/hidraw0"
 NAME = "nestkey"

@@ -25,8 +25,14 @@ from fido2.webauthn import (
 )
 
 from nestkey.algorithms import BY_COSE, Algorithm, Family
+from nestkey.ceremonies.verdicts import (
+    MALFORMED,
+    Verdict,
+    algorithm_of,
+    judge_attestation,
+    judge_signature,
+)
 from nestkey.site.database import Account, Credential, Database, Session
-from nestkey.verdicts import MALFORMED, Verdict, algorithm_of, judge_attestation, judge_signature
 
 RP = PublicKeyCredentialRpEntity(name="nestkey", id="localhost")
 TIMEOUT_MS = 120_000

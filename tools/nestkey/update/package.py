@@ -9,10 +9,10 @@ from typing import NamedTuple, Self
 from intelhex import IntelHex
 
 from nestkey import boards
+from nestkey.device.vendor import version_text
 from nestkey.errors import Failure, Status
 from nestkey.flashing import images
 from nestkey.update.keys import PrivateKey
-from nestkey.vendor import version_text
 
 _DOMAIN = b"nestkey-firmware-manifest-v1".ljust(32, b"\0")
 # The domain, the signer, the board, the version, the image's length and its hash.

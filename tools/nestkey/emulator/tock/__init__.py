@@ -5,7 +5,7 @@ from pathlib import Path
 
 from fido2.hid.base import HidDescriptor
 
-from nestkey.transport import REPORT_LEN
+from nestkey.device.transport import REPORT_LEN
 
 from ..desk import Desk
 from ..image import Image

@@ -4,7 +4,7 @@ import random
 from collections import deque
 from collections.abc import Callable
 
-from nestkey.transport import REPORT_LEN
+from nestkey.device.transport import REPORT_LEN
 
 from ..cycles import CLOCK_HZ, CYCLES_PER_MS
 from ..errors import Fault

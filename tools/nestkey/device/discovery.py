@@ -7,8 +7,8 @@ from fido2 import hid
 from fido2.hid import CtapHidDevice
 from fido2.hid.base import parse_report_descriptor
 
+from nestkey.device.transport import SocketConnection, open_socket
 from nestkey.errors import Failure, Status
-from nestkey.transport import SocketConnection, open_socket
 
 HIDRAW_CLASS = Path("/sys/class/hidraw")
 

@@ -9,9 +9,9 @@ from pathlib import Path
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
-from nestkey import programs
-from nestkey.deploy import build
-from nestkey.deploy.checkout import FIRMWARE, HARD_FLOAT, ROOT
+from dev import build
+from dev.checkout import FIRMWARE, HARD_FLOAT, ROOT
+from nestkey.flashing import programs
 
 INVENTORY = ROOT / "third_party" / "inventory.md"
 

@@ -5,8 +5,8 @@ from collections import Counter
 from collections.abc import Callable
 from pathlib import Path
 
-from nestkey.bench.calls import SIGNATURE_LEN, WORD, WORKLOAD_SIZE, Scheme, message, seed, sized
-from nestkey.bench.figures import Figures, spread
+from dev.bench.calls import SIGNATURE_LEN, WORD, WORKLOAD_SIZE, Scheme, message, seed, sized
+from dev.bench.figures import Figures, spread
 from nestkey.emulator.routine import Call, Routines
 from nestkey.errors import Failure
 

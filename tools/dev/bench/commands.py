@@ -8,10 +8,10 @@ from pathlib import Path
 from fido2.ctap2.base import Ctap2
 from fido2.webauthn import AttestedCredentialData
 
+from dev.bench.calls import Scheme, message, seed
+from dev.bench.figures import Figures, spread
 from nestkey.algorithms import BY_NAME
-from nestkey.bench.calls import Scheme, message, seed
-from nestkey.bench.figures import Figures, spread
-from nestkey.ceremony import RP_ID, log_in, register
+from nestkey.ceremonies.client import RP_ID, log_in, register
 from nestkey.emulator import CYCLES_PER_MS, EmulatedKey
 from nestkey.emulator.desk import Desk
 from nestkey.emulator.image import readable

@@ -11,8 +11,8 @@ from enum import StrEnum
 from functools import partial
 from pathlib import Path
 
-from nestkey.deploy import checkout, fuzz, licences
-from nestkey.deploy.checkout import FIRMWARE, HARD_FLOAT, ROOT, SOFT_FLOAT
+from dev import checkout, fuzz, licences
+from dev.checkout import FIRMWARE, HARD_FLOAT, ROOT, SOFT_FLOAT
 from nestkey.errors import Failure
 
 Command = tuple[Path, list[str]]
@@ -90,9 +90,9 @@ def _commands(stage: Stage) -> Iterator[Command]:
         case Stage.RUST:
             yield ROOT, ["cargo", "test", "--quiet", "--locked", "--workspace", "--all-features"]
         case Stage.FUZZ:
-            yield ROOT, [*_PYTHON, "nestkey.deploy", "fuzz"]
+            yield ROOT, [*_PYTHON, "dev", "fuzz"]
         case Stage.BENCH:
-            yield ROOT, [*_PYTHON, "nestkey.deploy", "bench", "--quick"]
+            yield ROOT, [*_PYTHON, "dev", "bench", "--quick"]
         case Stage.RELEASE:
             yield ROOT, [*_PYTHON, "pytest", "-q", "-rsfE", "-m", "release"]
 

@@ -10,11 +10,11 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
-from nestkey import programs
-from nestkey.deploy import rustc_wrapper
+from dev import rustc_wrapper
 from nestkey.errors import Failure
+from nestkey.flashing import programs
 
-ROOT = Path(__file__).resolve().parents[3]
+ROOT = Path(__file__).resolve().parents[2]
 FIRMWARE = ROOT / "firmware"
 BUILD = ROOT / "build"
 DIST = ROOT / "dist"

@@ -7,7 +7,7 @@ from typing import Self
 
 from fido2.hid import CtapHidDevice
 
-from nestkey.transport import SocketConnection, open_socket
+from nestkey.device.transport import SocketConnection, open_socket
 
 START_TIMEOUT = 60
 

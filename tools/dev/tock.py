@@ -7,8 +7,8 @@ from tempfile import TemporaryDirectory
 
 from elftools.elf.elffile import ELFFile
 
+from dev import checkout
 from nestkey.boards import Board
-from nestkey.deploy import checkout
 from nestkey.errors import Failure
 
 

@@ -10,19 +10,19 @@ from pathlib import Path
 from rich.console import Console
 from rich.progress import track
 
+from dev import build
+from dev.bench import commands, plots, primitives, quoted, tables
+from dev.bench.build import peers_elf, routines_elf
+from dev.bench.calls import LEVELS
+from dev.bench.figures import PEER_TOLERANCE, Figures, complaints, flatten
+from dev.checkout import ROOT
 from nestkey.algorithms import ALGORITHMS
-from nestkey.bench import commands, plots, primitives, quoted, tables
-from nestkey.bench.build import peers_elf, routines_elf
-from nestkey.bench.calls import LEVELS
-from nestkey.bench.figures import PEER_TOLERANCE, Figures, complaints, flatten
-from nestkey.deploy import build
-from nestkey.deploy.checkout import ROOT
 from nestkey.errors import Failure
 
 Job = tuple[tuple[str, ...], Callable[[], Figures]]
 
 _BASELINE = Path(__file__).with_name("baseline.json")
-_MODELLED_TIMES = Path(__file__).parents[1] / "modelled_times.json"
+_MODELLED_TIMES = ROOT / "tools" / "nestkey" / "cli" / "modelled_times.json"
 _PAGE = ROOT / "docs" / "performance.md"
 _SAMPLES = 1000
 #: The figures that both forms measure, and that no random choice affects.

@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from nestkey.deploy import checkout
-from nestkey.deploy.checkout import FIRMWARE, HARD_FLOAT
+from dev import checkout
+from dev.checkout import FIRMWARE, HARD_FLOAT
 
 
 def routines_elf(target: str = HARD_FLOAT) -> Path:

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable, Iterator
 
-from nestkey.bench import quoted
-from nestkey.bench.calls import LEVELS
-from nestkey.bench.figures import Figures
+from dev.bench import quoted
+from dev.bench.calls import LEVELS
+from dev.bench.figures import Figures
 from nestkey.emulator import CYCLES_PER_MS
 
 _SPREAD = ("mean", "median", "p99", "max")

@@ -4,8 +4,8 @@ from pathlib import Path
 
 from fido2.ctap2.base import Ctap2
 
-from nestkey import ceremony
 from nestkey.algorithms import BY_NAME
+from nestkey.ceremonies import client
 from nestkey.emulator import CYCLES_PER_MS, EmulatedKey
 from nestkey.emulator.chip import RAM_SIZE
 from nestkey.verifier import judge_halves
@@ -22,15 +22,15 @@ def run(elf: Path) -> None:
         print(f"{title}: {took:.0f} modelled ms with USB and the press, {busy:.0f} computing.")
 
     began = key.milliseconds, key.busy_cycles
-    credential, _ = ceremony.register(ctap, BY_NAME["hybrid-87"])
-    step(f"Registered with hybrid-87 at {ceremony.RP_ID}", began)
+    credential, _ = client.register(ctap, BY_NAME["hybrid-87"])
+    step(f"Registered with hybrid-87 at {client.RP_ID}", began)
     peak_ram = key.peak_ram
 
     key.power_cycle()
     ctap = Ctap2(key.device())
     challenge = b"a challenge from the demo's site"
     began = key.milliseconds, key.busy_cycles
-    login = ceremony.log_in(ctap, credential, challenge=challenge)
+    login = client.log_in(ctap, credential, challenge=challenge)
     step("Unplugged, plugged in again, and logged in", began)
 
     halves = judge_halves(credential.public_key, login.auth_data + challenge, login.signature)

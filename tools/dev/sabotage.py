@@ -8,8 +8,8 @@ import subprocess
 import tomllib
 from dataclasses import dataclass
 
-from nestkey.deploy import checkout
-from nestkey.deploy.checkout import BUILD, ROOT
+from dev import checkout
+from dev.checkout import BUILD, ROOT
 from nestkey.errors import Failure, Status
 
 _LIST = ROOT / "tests" / "evidence" / "faults.toml"

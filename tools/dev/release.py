@@ -3,9 +3,9 @@
 import hashlib
 from pathlib import Path
 
+from dev import build, licences
+from dev.checkout import ROOT
 from nestkey import boards
-from nestkey.deploy import build, licences
-from nestkey.deploy.checkout import ROOT
 
 
 def write(folder: Path) -> list[Path]:

@@ -5,10 +5,10 @@ from typing import Annotated
 
 import typer
 
+from dev import build, checkout, checks, demo, fuzz, licences, release, sabotage
 from nestkey import boards, cli
 from nestkey.cli import flash as flashing
 from nestkey.cli.terminal import YesOption
-from nestkey.deploy import build, checkout, checks, demo, fuzz, licences, release, sabotage
 
 app = typer.Typer(
     cls=cli.PlainErrors,
@@ -83,7 +83,7 @@ def bench_command(
     ] = False,
 ) -> None:
     """Measure modelled cycles and RAM, beside other implementations'."""
-    from nestkey.bench.run import run  # Only this command needs matplotlib, which loads slowly.
+    from dev.bench.run import run  # Only this command needs matplotlib, which loads slowly.
 
     run(quick, as_json, record)
 

@@ -3,8 +3,8 @@
 import shutil
 import subprocess
 
-from nestkey.deploy import checkout
-from nestkey.deploy.checkout import BUILD, ROOT
+from dev import checkout
+from dev.checkout import BUILD, ROOT
 from nestkey.errors import Failure, Status
 
 FOLDER = ROOT / "tests" / "fuzz"

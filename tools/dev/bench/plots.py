@@ -5,9 +5,9 @@ from pathlib import Path
 import matplotlib
 from matplotlib.figure import Figure
 
-from nestkey.bench import quoted
-from nestkey.bench.calls import LEVELS
-from nestkey.bench.figures import Figures
+from dev.bench import quoted
+from dev.bench.calls import LEVELS
+from dev.bench.figures import Figures
 
 
 def write(figures: Figures, folder: Path) -> None:

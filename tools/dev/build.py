@@ -3,17 +3,17 @@
 import hashlib
 from pathlib import Path
 
-from nestkey import boards, programs
-from nestkey.deploy import checkout, tock
-from nestkey.deploy.checkout import BUILD, DIST, HARD_FLOAT, ROOT, SOFT_FLOAT
-from nestkey.flashing import images
+from dev import checkout, tock
+from dev.checkout import BUILD, DIST, HARD_FLOAT, ROOT, SOFT_FLOAT
+from nestkey import boards
+from nestkey.flashing import images, programs
 
 APPLICATION = "nestkey-nrf52840"
 BOOTLOADER = "nestkey-bootloader"
 TOCK_APPLICATION = "nestkey-tock"
 PACKAGES = (APPLICATION, BOOTLOADER, TOCK_APPLICATION)
 
-_SOURCES = ("Cargo.toml", "boards", "crates", "firmware")
+_SOURCES = ("Cargo.toml", "boards", "crates", "firmware", "tools/dev/rustc_wrapper.py")
 _NOT_SOURCES = {"target", "tests", "bench"}
 
 

@@ -19,7 +19,7 @@ from fido2.webauthn import (
 )
 
 from nestkey.algorithms import COSE_ALG, Family
-from nestkey.verdicts import (
+from nestkey.ceremonies.verdicts import (
     MALFORMED,
     Verdict,
     algorithm_of,

@@ -1,0 +1,1 @@
+"""Registrations and logins, which WebAuthn calls ceremonies: running one, and judging it."""

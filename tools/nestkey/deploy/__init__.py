@@ -1,1 +1,0 @@
-"""What `./deploy.py` does. Unlike the rest of the package, it needs a checkout."""
