@@ -16,6 +16,11 @@ def write(value, address=PAGE):
     return f"{WRITABLE}; poke {address}, {value}"
 
 
+def protect(start=PAGE, size=4096, permission=2, region=0):
+    first = 0x4001_E800 + 16 * region
+    return f"poke {first}, {start}; poke {first + 4}, {size}; poke {first + 8}, {permission}"
+
+
 def page(key):
     return bytes(key.flash[PAGE : PAGE + 4096])
 
@@ -52,6 +57,11 @@ REFUSED = {
     "0x80004 is not the start": f"{ERASABLE}; poke 0x4001E508, {PAGE + 4}",
     "0x100000 is not the start": f"{ERASABLE}; poke 0x4001E508, 0x100000",
     "erase did not finish": f".rept 8; {ERASE_10_MS}; .endr; {write(0)}",
+    "0x80ffc, which ACL protects": f"{protect()}; {write(0, PAGE + 4092)}",
+    "0x80000, which ACL protects": f"{protect(region=7)}; {ERASE_10_MS}",
+    "not whole pages": protect(size=100),
+    "more than half the flash": protect(size=0x81000),
+    "blocks reading": protect(permission=4),
 }
 
 
@@ -59,6 +69,19 @@ REFUSED = {
 def test_what_would_harm_the_flash_is_refused(boot, message):
     with pytest.raises(Violation, match=message):
         boot(REFUSED[message]).wait(100)
+
+
+def test_a_protected_region_faults_cannot_be_moved_and_lasts_until_a_reset(boot):
+    first_boot = f"{protect()}; {protect(start=0)}; {write(1, PAGE + 4096)}; {write(0)}; b ."
+    key = boot(
+        f"peek 0x40000400; cbnz r0, 1f; {first_boot}; 1: {write(7)}",
+        hard_fault="peek 0x4001E800; note r0; poke 0xE000ED0C, 0x05FA0004; b .",
+        hard_faults=True,
+    )
+    key.wait(1)
+    assert key.notes == [PAGE] and len(key.chip.faults) == 1
+    assert page(key) == b"\7\0\0\0" + BLANK[4:] and key.flash[PAGE + 4096] == 1
+    assert key.chip.nvmc.acl.write_protected == []
 
 
 def cut(key, operations, seed):

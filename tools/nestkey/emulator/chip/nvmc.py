@@ -1,5 +1,6 @@
 """The flash controller. The core runs from flash, so each operation stalls it."""
 
+from functools import partial
 from typing import ClassVar
 
 from ..cycles import CYCLES_PER_MS, CYCLES_PER_US
@@ -7,6 +8,7 @@ from ..errors import Violation
 from ..flash import ERASE_MS, WORD, Flash
 from ..meter import Meter
 from ..timers import Timers
+from .acl import REGISTERS, Acl
 from .nvic import Nvic
 from .peripheral import Peripheral
 
@@ -24,6 +26,7 @@ class Nvmc(Peripheral):
         super().__init__(nvic, timers)
         #: The cycles for which flash operations have stalled the core.
         self.stalled = 0
+        self.acl = Acl()
         self._meter = meter
         self._flash = flash
         self.readers = {_READY: lambda: 1, _READYNEXT: lambda: 1}
@@ -31,6 +34,12 @@ class Nvmc(Peripheral):
             _ERASEPAGE: lambda page: self._erase(page, ERASE_MS),
             _ERASEPAGEPARTIAL: lambda page: self._erase(page, self.registers[_ERASEPAGEPARTIALCFG]),
         }
+        self.readers |= {offset: partial(self.acl.read, offset) for offset in REGISTERS}
+        self.writers |= {offset: partial(self.acl.write, offset) for offset in REGISTERS}
+
+    def reset(self) -> None:
+        super().reset()
+        self.acl.reset()
 
     @property
     def caches_instructions(self) -> bool:
@@ -42,12 +51,14 @@ class Nvmc(Peripheral):
             raise Violation(f"a write to flash at {address:#x} while writing is not enabled")
         if size != WORD:
             raise Violation(f"a write of {size} bytes to flash at {address:#x}")
+        self.acl.check_change(address)
         flash.write(address, value)
         self._stall(_WRITE_CYCLES)
 
     def _erase(self, page: int, milliseconds: int) -> None:
         if self.registers[_CONFIG] != _ERASE:
             raise Violation(f"an erase of {page:#x} while erasing is not enabled")
+        self.acl.check_change(page)
         self._flash.erase(page, milliseconds)
         self._stall(milliseconds * CYCLES_PER_MS)
 
