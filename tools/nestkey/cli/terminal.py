@@ -60,10 +60,10 @@ def confirm(question: str, yes: bool = False) -> None:
         raise Failure("not confirmed, so nothing was changed.", Status.NOT_CONFIRMED)
 
 
-def ask_secret(prompt: str) -> str:
+def ask_secret(prompt: str, optional: bool = False) -> str:
     """Ask without echo at a terminal, or else take one line of standard input."""
     answer = _ask(f"{prompt}: ", hidden=True)
-    if not answer:
+    if answer is None or not (answer or optional):
         raise Failure(f"nothing was given for '{prompt}'.", Status.NOT_CONFIRMED)
     return answer
 

@@ -1,5 +1,6 @@
 """`nestkey update`: signed firmware for a key in the locked tier."""
 
+import sys
 from pathlib import Path
 from typing import Annotated
 
@@ -9,8 +10,8 @@ from rich.console import Console
 from rich.progress import Progress
 
 from nestkey.cli.key import KeyOption, open_key
-from nestkey.cli.terminal import JsonOption, fields, show, tell
-from nestkey.errors import Failure
+from nestkey.cli.terminal import JsonOption, ask_secret, fields, show, tell
+from nestkey.errors import Failure, Status
 from nestkey.update import keys, transfer
 from nestkey.update.package import Package
 
@@ -24,10 +25,22 @@ def keygen(
     ],
     as_json: JsonOption = False,
 ) -> None:
-    """Make an update key. Whoever holds its private half controls the keys locked with it."""
-    paths = {"private": str(file), "public": str(keys.generate(file))}
+    """Make an update key. Whoever holds its private half controls the keys locked with it.
+
+    At a terminal, this offers to encrypt the private key with a passphrase.
+    """
+    paths = {"private": str(file), "public": str(keys.generate(file, _offer_passphrase))}
     show(as_json, paths, fields(paths))
     tell("Keep the private key offline. Without it, a locked key can never be updated.")
+
+
+def _offer_passphrase() -> str:
+    if not sys.stdin.isatty():
+        return ""
+    passphrase = ask_secret("Passphrase for the private key (Enter for none)", optional=True)
+    if passphrase and ask_secret("The same passphrase again", optional=True) != passphrase:
+        raise Failure("the passphrases differ, so no key was made.", Status.NOT_CONFIRMED)
+    return passphrase
 
 
 @app.command()
@@ -39,8 +52,12 @@ def sign(
     ] = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Sign an image for the board and the version that it was built with."""
-    package = Package.sign_file(keys.read_private(update_key), image)
+    """Sign an image for the board and the version that it was built with.
+
+    If the update key has a passphrase, this asks for it.
+    """
+    signer = keys.read_private(update_key, lambda: ask_secret(f"Passphrase for {update_key}"))
+    package = Package.sign_file(signer, image)
     output = output or image.with_suffix(".signed")
     if output.exists():
         # Only an earlier update may be replaced: never the key or the image, by a slip.

@@ -2,8 +2,10 @@
 
 import os
 import re
+import unicodedata
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 from cryptography.exceptions import UnsupportedAlgorithm
@@ -12,6 +14,7 @@ from cryptography.hazmat.primitives.asymmetric import ec, mldsa
 from cryptography.hazmat.primitives.serialization import Encoding, PrivateFormat, PublicFormat
 
 from nestkey.errors import Failure, Status
+from nestkey.update import pkcs8
 
 _LABEL = b"nestkey-hybrid-v1-P256-ML-DSA-87"
 _BLOCK = re.compile(rb"-----BEGIN [A-Z ]+-----.*?-----END [A-Z ]+-----", re.DOTALL)
@@ -30,25 +33,45 @@ class PrivateKey:
         return inner + self.ml_dsa.sign(_LABEL + message + inner)
 
 
-def generate(path: Path) -> Path:
-    """Write a new private key to `path`, and return the path of its public key."""
+def generate(path: Path, ask_passphrase: Callable[[], str] = str) -> Path:
+    """Write a new private key to `path`, and return the path of its public key.
+
+    The private key is encrypted, unless `ask_passphrase` gives an empty one.
+    """
     public_path = path.with_name(path.name + ".pub")
     for taken in filter(os.path.lexists, (path, public_path)):
         raise Failure(f"{taken} exists, and a key is never overwritten.", Status.BAD_FILE)
+    passphrase = _normalised(ask_passphrase())
     halves = ec.generate_private_key(ec.SECP256R1()), mldsa.MLDSA87PrivateKey.generate()
-    plain = serialization.NoEncryption()
+    plain = PrivateFormat.PKCS8, serialization.NoEncryption()
+    blocks = [
+        pkcs8.encrypt(half.private_bytes(Encoding.DER, *plain), passphrase)
+        if passphrase
+        else half.private_bytes(Encoding.PEM, *plain)
+        for half in halves
+    ]
     with open(path, "xb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
-        file.writelines(
-            half.private_bytes(Encoding.PEM, PrivateFormat.PKCS8, plain) for half in halves
-        )
+        file.writelines(blocks)
     with public_path.open("xb") as file:
         form = Encoding.PEM, PublicFormat.SubjectPublicKeyInfo
         file.writelines(half.public_key().public_bytes(*form) for half in halves)
     return public_path
 
 
-def read_private(path: Path) -> PrivateKey:
-    match _read(path, lambda block: serialization.load_pem_private_key(block, None)):
+def read_private(path: Path, ask_passphrase: Callable[[], str] = str) -> PrivateKey:
+    """`ask_passphrase` is called only if the key is encrypted, and then once."""
+    passphrase = cache(lambda: _normalised(ask_passphrase()))
+
+    def load(block: bytes) -> object:
+        if not block.startswith(b"-----BEGIN ENCRYPTED "):
+            return serialization.load_pem_private_key(block, None)
+        try:
+            return serialization.load_pem_private_key(block, passphrase())
+        except (ValueError, TypeError):
+            message = f"that is not the passphrase of {path}, or the file is damaged."
+            raise Failure(message, Status.BAD_FILE) from None
+
+    match _read(path, load):
         case [
             ec.EllipticCurvePrivateKey(curve=ec.SECP256R1()) as ecdsa,
             mldsa.MLDSA87PrivateKey() as ml_dsa,
@@ -66,6 +89,11 @@ def read_public(path: Path) -> bytes:
         ]:
             return _raw(ecdsa, ml_dsa)
     raise _not_a_key(path, "public")
+
+
+def _normalised(passphrase: str) -> bytes:
+    """An accent gives the same bytes, however the keyboard composes it."""
+    return unicodedata.normalize("NFC", passphrase).encode()
 
 
 def _raw(ecdsa: ec.EllipticCurvePublicKey, ml_dsa: mldsa.MLDSA87PublicKey) -> bytes:
