@@ -3,7 +3,7 @@
 import subprocess
 import sys
 from contextlib import suppress
-from itertools import count, pairwise
+from itertools import count
 
 import pytest
 from fido2.ctap1 import ApduError, Ctap1
@@ -15,11 +15,10 @@ from dev.bench.calls import Scheme, message, seed
 from dev.checkout import HARD_FLOAT, SOFT_FLOAT
 from nestkey import boards
 from nestkey.ceremonies.client import log_in, register
-from nestkey.emulator import CYCLES_PER_MS, PowerCut
+from nestkey.emulator import PowerCut
 from nestkey.emulator.routine import Routines
 from nestkey.emulator.tock import TockKey
 from nestkey.emulator.tock.drivers import Alarm
-from nestkey.emulator.tock.storage import WRITE_MS
 from nestkey.flashing import tock
 from rig import (
     ERR,
@@ -36,13 +35,7 @@ from rig import (
     verified_login,
     verified_passkey,
 )
-
-
-def check_silences(key):
-    for a, b in pairwise(key.reports):
-        if b.from_key:
-            writes = sum(a.cycle <= it < b.cycle for it in key.storage.rewrites)
-            assert writes <= 1 and (b.cycle - a.cycle) / CYCLES_PER_MS < 100 + writes * WRITE_MS
+from silences import check_silences
 
 
 @each_algorithm

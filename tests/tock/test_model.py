@@ -5,8 +5,9 @@ import struct
 import pytest
 
 from nestkey.emulator import Fault
+from nestkey.emulator.tock import TockKey
 
-RAM, HID, STORAGE = 0x2002_0000, 0x40004, 0x50001
+RAM, ALARM, HID, STORAGE = 0x2002_0000, 0, 0x40004, 0x50001
 LOAD, STORE, VMOV, SPIN = b"\x00\x68", b"\x00\x60", b"\x00\xee\x10\x0a", b"\xfe\xe7"
 
 
@@ -72,3 +73,21 @@ def test_a_write_is_cut_to_512_bytes_stalls_and_calls_back_only_in_yield(key):
     key.wait(10)
     assert key.storage.memory[:1000] == key.kernel.cpu.read(RAM + 64, 512) + b"\xff" * 488
     assert key.milliseconds > 137 and key.kernel.exit is None
+
+
+@pytest.mark.parametrize(
+    ("setup", "call", "cycles"),
+    [
+        (b"", svc(2, ALARM, 2), 2_156),
+        (svc(3, HID, 1, RAM + 64, 64), svc(2, HID, 1), 7_264),
+        (svc(3, STORAGE, 0, RAM + 64, 8), svc(2, STORAGE, 2, 0, 8), 50_637),
+    ],
+    ids=["any", "send", "read"],
+)
+def test_a_call_costs_what_it_did_on_the_kernel(tab, setup, call, cycles):
+    def until_exit(code):
+        key = TockKey(tab)
+        run(key, BRK + setup + code + svc(6))
+        return key.busy_cycles
+
+    assert until_exit(call) - until_exit(b"") == pytest.approx(cycles, abs=30)

@@ -56,28 +56,33 @@ fn serve(buffers: &'static mut Buffers) -> Result<Infallible, &'static str> {
         .exists()
         .then_some(())
         .ok_or("the button driver")?;
-    let mut noise = Noise::new(alarm).or(Err("the RNG driver"))?;
-    let storage = Nonvolatile::new(alarm).or(Err("the storage driver, with 512 KiB"))?;
     let [_, version @ ..] = VERSION.to_be_bytes();
     let transport = Transport::new(&mut buffers.message, version);
-    let mut hid =
-        Hid::new(transport, &mut buffers.reports, alarm).or(Err("the CTAP HID driver"))?;
+    let hid = &Hid::new(transport, &mut buffers.reports, alarm).or(Err("the CTAP HID driver"))?;
+    let mut noise = Noise::new(alarm, hid).or(Err("the RNG driver"))?;
+    let storage = Nonvolatile::new(hid).or(Err("the storage driver, with 512 KiB"))?;
 
     let mut store = MirrorStore::new(storage);
-    store.mount(&mut || {});
     let mut person = Person::new(alarm);
     let mut authenticator = Authenticator::new(Firmware {
         version: VERSION,
         board: BOARD,
         tier: Tier::Evaluation,
     });
+    start(
+        &mut authenticator,
+        &mut store,
+        &mut noise,
+        &mut person,
+        hid,
+        alarm,
+    );
+    runtime::wipe_dead_stack();
 
-    // Mounting and the first call of `idle` handle secrets too, and would keep a host waiting.
-    let mut starting = true;
     loop {
-        let mut request = hid.transport.take_request();
+        let mut request = hid.transport().take_request();
         let mut platform = Platform {
-            link: &mut hid,
+            link: &mut { hid },
             records: &mut store,
             entropy: &mut noise,
             clock: &mut { alarm },
@@ -89,20 +94,40 @@ fn serve(buffers: &'static mut Buffers) -> Result<Infallible, &'static str> {
             .map(|request| authenticator.answer(&mut platform, request));
         person.panel.faulty =
             platform.records.status().is_err() || authenticator.entropy_has_failed();
-        if len.is_some() || starting {
-            runtime::wipe_dead_stack();
-        }
-        if core::mem::take(&mut starting) {
-            hid.listen().or(Err("a CTAP HID driver that receives"))?;
-        }
         match request.zip(len) {
-            Some((request, len)) => hid.transport.respond(request, len),
+            Some((request, len)) => {
+                runtime::wipe_dead_stack();
+                hid.transport().respond(request, len);
+            }
             None => alarm.sleep(IDLE_MS),
         }
         hid.pump();
-        if hid.transport.take_wink() {
+        if hid.transport().take_wink() {
             person.panel.wink();
         }
         person.sample();
     }
+}
+
+/// Mounts the store and seeds the generator. Each takes up to half a second, so the kernel gathers
+/// the noise while the app mounts. Secrets are left on the stack.
+#[inline(never)]
+fn start(
+    authenticator: &mut Authenticator,
+    store: &mut MirrorStore<Nonvolatile>,
+    noise: &mut Noise,
+    person: &mut Person,
+    mut hid: &Hid,
+    mut alarm: &Alarm,
+) {
+    let mut raw = [0; noise::STOCK_LEN];
+    // The storage driver sees to the keepalives.
+    let mut stocked = noise.stock_during(&mut raw, || store.mount(&mut || {}));
+    authenticator.idle(&mut Platform {
+        link: &mut hid,
+        records: store,
+        entropy: &mut stocked,
+        clock: &mut alarm,
+        user: person,
+    });
 }

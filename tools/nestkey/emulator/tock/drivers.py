@@ -3,6 +3,7 @@
 import random
 from collections import deque
 from collections.abc import Callable
+from typing import ClassVar
 
 from nestkey.device.transport import REPORT_LEN
 
@@ -96,7 +97,8 @@ class Rng(Driver):
 
     NUMBER, READ_WRITE = 0x40001, (0,)
     _FILL = 1
-    _CYCLES_PER_BYTE = 30 * CYCLES_PER_MS // 1000
+    #: The chip's usual pace. The kernel promises none.
+    microseconds_per_byte = 30
     is_stuck = False
 
     def __init__(self, kernel: Kernel, seed: int) -> None:
@@ -107,7 +109,8 @@ class Rng(Driver):
         if number != self._FILL:
             return super().command(number, first, second)
         self._wanted = first
-        self.kernel.timers.after(first * self._CYCLES_PER_BYTE, self._deliver)
+        cycles = first * self.microseconds_per_byte * CYCLES_PER_MS // 1000
+        self.kernel.timers.after(cycles, self._deliver)
         return None
 
     def _deliver(self) -> None:
@@ -127,6 +130,7 @@ class Hid(Driver):
     _SEND, _ARM_RECEIVE = 1, 2
     _RECEIVED, _SENT = 0, 1
     _POLL = 5 * CYCLES_PER_MS
+    CYCLES: ClassVar = {_SEND: 7_264}
 
     def __init__(self, kernel: Kernel, on_report: Callable[[Report], None]) -> None:
         super().__init__(kernel)

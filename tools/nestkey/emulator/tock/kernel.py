@@ -15,8 +15,9 @@ from ..meter import REGISTERS
 from ..timers import Timers
 from .bundle import Bundle
 
-#: An estimate of a trip through the kernel, which has not been measured.
-SYSCALL_CYCLES = 600
+#: A trip through Tock 2.2, run on an emulated chip, took from 865 cycles to this many. Drivers
+#: name their dearer commands in `CYCLES`.
+SYSCALL_CYCLES = 2_156
 
 _YIELD, _SUBSCRIBE, _COMMAND, _ALLOW_READ_WRITE, _ALLOW_READ_ONLY, _MEMOP, _EXIT = range(7)
 _FAILURE, _FAILURE_TWO_WORDS, _SUCCESS, _SUCCESS_ONE_WORD, _SUCCESS_TWO_WORDS = 0, 2, 128, 129, 130
@@ -44,6 +45,8 @@ class Driver:
     READ_WRITE: ClassVar[tuple[int, ...]] = ()
     READ_ONLY: ClassVar[tuple[int, ...]] = ()
     UPCALLS: ClassVar[tuple[int, ...]] = (0,)
+    #: The measured cost of each command that takes longer than other system calls.
+    CYCLES: ClassVar[dict[int, int]] = {}
 
     def __init__(self, kernel: "Kernel") -> None:
         self.kernel = kernel
@@ -183,6 +186,7 @@ class Kernel:
         if (driver := self.drivers.get(r0)) is None:
             return _FAILURE if kind == _COMMAND else _FAILURE_TWO_WORDS, Error.NODEVICE
         if kind == _COMMAND:
+            self.cpu.meter.cycles += driver.CYCLES.get(r1, SYSCALL_CYCLES) - SYSCALL_CYCLES
             result = driver.command(r1, r2, r3) if r1 else None
             if result is None:
                 return (_SUCCESS,)

@@ -1,6 +1,7 @@
 """The nonvolatile storage driver, which erases and rewrites a whole page for each write."""
 
 import random
+from typing import ClassVar
 
 from ..cycles import CYCLES_PER_MS
 from ..errors import PowerCut
@@ -15,6 +16,7 @@ _MOST_PER_CALL = 512
 class Storage(Driver):
     NUMBER, READ_WRITE, READ_ONLY, UPCALLS = 0x50001, (0,), (0,), (0, 1)
     _SIZE, _READ, _WRITE = 1, 2, 3
+    CYCLES: ClassVar = {_READ: 50_637}
 
     def __init__(self, kernel: Kernel, contents: bytes | None) -> None:
         super().__init__(kernel)
