@@ -60,6 +60,33 @@ def test_only_the_right_value_feeds_the_watchdog(boot, value, bites_at):
     assert key.milliseconds == pytest.approx(bites_at, abs=0.2)
 
 
+@pytest.mark.parametrize(("rest", "bites"), [("", False), ("b .", True)], ids=["asleep", "awake"])
+def test_a_watchdog_can_pause_while_the_core_sleeps(boot, rest, bites):
+    key = boot(f"{FIRST_BOOT_ONLY}; poke 0x4001050C, 0; {WATCHDOG}; {rest}")
+    key.wait(300)
+    assert reasons(key) == [Reset.WATCHDOG] * bites
+
+
+@pytest.mark.parametrize("reason", Reset, ids=lambda it: it.name)
+def test_only_a_software_reset_or_a_lockup_keeps_gpregret2(boot, reason):
+    key = boot("peek 0x40000520; note r0; poke 0x40000520, 0x156")
+    key.wait(1)
+    key.chip.request_reset(reason)
+    key.wait(1)
+    assert key.notes == [0, 0x56 * (reason in (Reset.SOFTWARE, Reset.LOCKUP))]
+
+
+def test_a_board_runs_on_and_is_told_when_vbus_goes_and_returns(boot):
+    status = "peek 0x40000438; note r0"
+    gone = f"await 0x40000120; poke 0x4000011C, 0; {status}"
+    key = boot(f"{status}; {gone}; await 0x4000011C; {status}")
+    for step in key.unplug, key.plug:
+        key.wait(1)
+        step()
+    key.wait(1)
+    assert (key.notes, reasons(key)) == ([1, 0, 1], [])
+
+
 def draw(key):
     key.wait_until(lambda: len(key.notes) == 200, 100)
     return key.notes

@@ -26,6 +26,7 @@ REFUSED = {
     "did not finish a control transfer": f"{ON}; {PULL_UP}",
     "stalled request 6": f"{ON}; {PULL_UP}; await 0x4002715C; poke 0x40027054, 1",
     "did not appear on USB": ON,
+    "before it is selected": f"{ON}; poke 0x4002750C, 0x181",
     "read of 1 bytes": "ldr r0, =0x40027500; ldrb r0, [r0]",
 }
 

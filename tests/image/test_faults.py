@@ -90,3 +90,14 @@ def test_a_bad_noise_source_stops_registrations_and_not_logins(key, ctap, spoil,
     key.led_changes.clear()
     key.wait(1000)
     assert len(key.led_changes) > 10
+
+
+@pytest.mark.parametrize("runs_in_sleep", [False, True])
+def test_a_watchdog_that_other_firmware_left_running_is_waited_out(key, runs_in_sleep):
+    crv, config, start = 0x504, 0x50C, 0x000
+    for register_offset, value in (crv, 3276), (config, runs_in_sleep), (start, 1):
+        key.chip.watchdog.write(register_offset, value)
+    assert key.wait_until(lambda: key.usb.identity, 1000)
+    assert key.chip.resets[-1][1] == Reset.WATCHDOG
+    ctap = connect(key)
+    log_in(ctap, register(ctap, ES256)[0])

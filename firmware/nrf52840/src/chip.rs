@@ -62,8 +62,9 @@ fn connect_reset_pin() {
 pub fn start_watchdog(wdt: Peri<'static, WDT>) {
     if Watchdog::try_new::<_, 1>(wdt, watchdog_config()).is_err() {
         // Other firmware left it running with its own settings. Only its own reset clears them.
+        // Those may pause it while the core sleeps, so the core must not.
         loop {
-            cortex_m::asm::wfi();
+            cortex_m::asm::nop();
         }
     }
 }

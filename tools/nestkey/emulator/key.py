@@ -14,10 +14,12 @@ from .chip.usbd import MAX_PACKET
 from .desk import Desk
 from .errors import EmulatorError, Violation
 from .image import Image
-from .usb import Identity, UsbHost
+from .usb import Identity, Setup, UsbHost
 
 #: Long enough for a bootloader to swap two images.
 _BOOT_TIMEOUT_MS = 120_000
+#: Longer than the host itself waits.
+_CONTROL_TIMEOUT_MS = 1_000
 
 
 class EmulatedKey(Desk):
@@ -85,6 +87,13 @@ class EmulatedKey(Desk):
         self.release()
         self.chip.power_cycle()
 
+    def unplug(self) -> None:
+        """Pull the USB cable of a board that keeps running, as a DK does on its debugger's port."""
+        self.chip.usbd.set_vbus(False)
+
+    def plug(self) -> None:
+        self.chip.usbd.set_vbus(True)
+
     def bus_reset(self) -> None:
         """Reset the bus and enumerate again. Devices opened before are dead."""
         self.enumerate()
@@ -98,6 +107,15 @@ class EmulatedKey(Desk):
         if self.usb.identity is None:
             raise Violation(f"the key did not appear on USB, and is in {self.chip.cpu.where()}")
         return self.usb.identity
+
+    def control(self, setup: Setup) -> bytes | None:
+        """Make a control transfer, and give the key's data, or None if it stalled."""
+        self.enumerate()
+        answers: list[bytes | None] = []
+        self.usb.request(setup, answers.append)
+        if not self.wait_until(lambda: answers, _CONTROL_TIMEOUT_MS):
+            raise ConnectionResetError("the key left the bus")
+        return answers[0]
 
     def take_reports(self) -> list[bytes]:
         """What the key has sent and nobody has read. A key that runs for days keeps no history."""

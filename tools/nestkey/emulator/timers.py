@@ -29,6 +29,10 @@ class Timers:
     def after(self, cycles: int, action: Action) -> None:
         self.at(self._meter.cycles + cycles, action)
 
+    def postpone(self, action: Action, cycles: int) -> None:
+        if action in self._pending:
+            self.at(self._pending[action] + cycles, action)
+
     def cancel(self, *actions: Action) -> None:
         for action in actions:
             self._pending.pop(action, None)

@@ -1,6 +1,10 @@
 //! The USB device: one FIDO HID interface, polled every millisecond.
 
+mod control;
+mod driver;
+mod errata;
 mod guard;
+mod reports;
 
 use embassy_futures::join::join;
 use embassy_nrf::peripherals::USBD;
@@ -13,7 +17,8 @@ use nestkey_layout::USB;
 use static_cell::StaticCell;
 
 use crate::link;
-use guard::Guarded;
+use driver::Driver;
+use reports::{Reader, Writer};
 
 const POLL_MS: u8 = 1;
 const CONTROL_LEN: usize = 64;
@@ -22,10 +27,6 @@ const _: () = assert!(
     2 * USB.manufacturer.len() + 2 < CONTROL_LEN && 2 * USB.product.len() + 2 < CONTROL_LEN,
     "a USB string in common.toml is longer than 30 bytes"
 );
-
-type Driver = Guarded<usb::Driver<'static, HardwareVbusDetect>>;
-pub type Reader = hid::HidReader<'static, Driver, REPORT_LEN>;
-pub type Writer = hid::HidWriter<'static, Driver, REPORT_LEN>;
 
 bind_interrupts!(struct Irqs {
     USBD => usb::InterruptHandler<USBD>;
@@ -44,7 +45,8 @@ struct Memory {
 #[embassy_executor::task]
 pub async fn run(usbd: Peri<'static, USBD>) -> ! {
     let (mut device, reader, writer) = build(usbd);
-    join(device.run(), link::pump(reader, writer)).await.0
+    // `errata::with_dma` counts on this order: after the bus has resumed, the reports are polled.
+    join(device.run(), reports::pump(reader, writer)).await.0
 }
 
 fn build(usbd: Peri<'static, USBD>) -> (UsbDevice<'static, Driver>, Reader, Writer) {
@@ -69,7 +71,7 @@ fn build(usbd: Peri<'static, USBD>) -> (UsbDevice<'static, Driver>, Reader, Writ
     config.device_protocol = 0;
 
     let mut builder = Builder::new(
-        Guarded(usb::Driver::new(usbd, Irqs, HardwareVbusDetect::new(Irqs))),
+        Driver(usb::Driver::new(usbd, Irqs, HardwareVbusDetect::new(Irqs))),
         config,
         &mut memory.configuration_descriptor,
         &mut memory.bos_descriptor,
@@ -92,7 +94,6 @@ fn build(usbd: Peri<'static, USBD>) -> (UsbDevice<'static, Driver>, Reader, Writ
 struct Events;
 
 impl Handler for Events {
-    /// A dev kit keeps running when its cable is pulled.
     fn enabled(&mut self, _enabled: bool) {
         link::set_connected(false);
     }

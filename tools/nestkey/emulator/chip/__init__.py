@@ -62,22 +62,19 @@ class Chip:
         self.information = Information(build_code)
         self.flash = Flash(cpu.flash, 0, lambda: timers.now)
         self.uicr = Flash(self.information.uicr, UICR, lambda: timers.now)
-        self.nvic = nvic = Nvic(cpu.meter, partial(self._request_reset, Reset.SOFTWARE))
+        self.nvic = nvic = Nvic(cpu.meter, partial(self.request_reset, Reset.SOFTWARE))
         self.exceptions = Exceptions(cpu, nvic)
         self.power = Power(nvic, timers, self.information.is_hardened)
         self.nvmc = Nvmc(nvic, timers, cpu.meter, self.flash)
         self.rng = Rng(nvic, timers, seed)
-        self.usbd = Usbd(nvic, timers, cpu, self.power)
-        self.watchdog = Watchdog(nvic, timers, partial(self._request_reset, Reset.WATCHDOG))
+        errata = UsbErrata(nvic, timers)
+        self.usbd = Usbd(nvic, timers, cpu, self.power, errata)
+        self.watchdog = Watchdog(nvic, timers, partial(self.request_reset, Reset.WATCHDOG))
         gpiote, pins = Gpiote(nvic, timers), board.data["pins"]
         self.gpio = Gpio(nvic, timers, gpiote, pin_number(pins["button"]), pin_number(pins["led"]))
         self._peripherals: list[Peripheral] = [
             *(self.power, self.nvmc, self.rng, self.usbd, self.watchdog, gpiote, self.gpio),
-            *(
-                Rtc(nvic, timers, self.power),
-                TemperatureTrim(nvic, timers),
-                UsbErrata(nvic, timers),
-            ),
+            *(Rtc(nvic, timers, self.power), TemperatureTrim(nvic, timers), errata),
         ]
         Bus(cpu, timers, nvic, self._peripherals)
         cpu.map(FICR, self.information.ficr, unicorn.UC_PROT_READ)
@@ -122,14 +119,18 @@ class Chip:
 
     def power_cycle(self) -> None:
         self.cpu.ram[:] = self._garbage.randbytes(RAM_SIZE)
-        self.flash.lose_power()
         self._is_powered = True
         self._reset(Reset.POWER)
+
+    def request_reset(self, reason: Reset) -> None:
+        """Have the chip reset before it runs any further."""
+        self._reset_request = reason
+        self.cpu.meter.deadline = 0
 
     def set_button(self, pressed: bool) -> None:
         self.gpio.set_button(pressed)
         if pressed and self._reset_pin == self.gpio.button_pin:
-            self._request_reset(Reset.PIN)
+            self.request_reset(Reset.PIN)
 
     def run(self, until: int, done: Callable[[], object] = lambda: False) -> None:
         """Run up to the cycle `until`, or until `done()`, which is asked after each event."""
@@ -162,6 +163,7 @@ class Chip:
             self.exceptions.enter(exception, self._handler(exception))
         elif self._sleep is not None and not self._wakes(exception):
             self.slept += deadline - meter.cycles
+            self.watchdog.note_sleep(deadline - meter.cycles)
             meter.cycles = deadline
             return
         self._sleep = None
@@ -221,14 +223,11 @@ class Chip:
         self.flash.reserved = spans
         self._application = board.image.start
 
-    def _request_reset(self, reason: Reset) -> None:
-        self._reset_request = reason
-        self.cpu.meter.deadline = 0
-
     def _reset(self, reason: Reset) -> None:
         self._reset_request = None
         self._sleep = None
         self.resets.append((self.timers.now, reason))
+        self.flash.lose_power()  # any reset stops an erase
         self.nvic.reset()
         for peripheral in self._peripherals:
             if peripheral is not self.watchdog or reason not in (Reset.SOFTWARE, Reset.LOCKUP):

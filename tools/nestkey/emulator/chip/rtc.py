@@ -127,13 +127,15 @@ class Watchdog(Peripheral):
         self._awaited = 1
         self.timers.cancel(self._expire, self._bite)
 
+    def note_sleep(self, cycles: int) -> None:
+        if self.runs and not self.registers[_CONFIG] & _RUNS_IN_SLEEP:
+            self.timers.postpone(self._expire, cycles)
+
     def _configure(self, offset: int, value: int) -> None:
         if not self.runs:
             self.registers[offset] = value
 
     def _start(self) -> None:
-        if not self.registers[_CONFIG] & _RUNS_IN_SLEEP:
-            raise Violation("a watchdog that pauses in sleep, which the model lacks")
         if not self.runs:
             self.runs = True
             self._reload()

@@ -1,0 +1,78 @@
+//! Carries reports between the HID endpoints and the link.
+
+use core::future::pending;
+
+use embassy_futures::select::{Either3, select3};
+use embassy_time::{Duration, Instant, Timer, with_timeout};
+use embassy_usb::class::hid::{HidReader, HidWriter};
+use nestkey_ctaphid::{REPORT_LEN, Report, Transport};
+
+use super::driver::{Driver, take_resume};
+use crate::link::{self, transport};
+use crate::panel;
+
+/// A host stops polling when its last client closes the device. After this long on a bus that is
+/// awake, that client's command is cancelled and its response is wiped.
+const SEND_TIMEOUT: Duration = Duration::from_millis(500);
+
+pub type Reader = HidReader<'static, Driver, REPORT_LEN>;
+pub type Writer = HidWriter<'static, Driver, REPORT_LEN>;
+
+/// Moves reports for ever, taking turns between the two directions.
+pub async fn pump(mut reader: Reader, mut writer: Writer) -> ! {
+    let mut report = [0; REPORT_LEN];
+    loop {
+        let deadline_ms = transport(|transport| transport.deadline_ms());
+        let received = read(&mut reader, &mut report);
+        if let Either3::First(()) = select3(received, link::changed(), until(deadline_ms)).await {
+            let reply = transport(|transport| {
+                let reply = transport.receive(&report, Instant::now().as_millis());
+                if transport.take_wink() {
+                    panel::wink();
+                }
+                reply
+            });
+            report.fill(0);
+            if let Some(reply) = reply {
+                report = reply;
+                send(&mut writer, &mut report).await;
+            }
+        }
+        if let Some(next) = transport(|transport| transport.transmit(Instant::now().as_millis())) {
+            report = next;
+            send(&mut writer, &mut report).await;
+        }
+    }
+}
+
+/// Waits for a whole report. Each is one USB packet, so dropping this loses nothing.
+async fn read(reader: &mut Reader, report: &mut Report) {
+    loop {
+        reader.ready().await;
+        if reader.read(report).await == Ok(REPORT_LEN) {
+            return;
+        }
+        report.fill(0);
+    }
+}
+
+/// Hands a report to the chip and wipes it.
+async fn send(writer: &mut Writer, report: &mut Report) {
+    take_resume();
+    loop {
+        match with_timeout(SEND_TIMEOUT, writer.write(report)).await {
+            Ok(Ok(())) => break,
+            Err(_) if take_resume() || link::is_suspended() => {}
+            _ => break transport(Transport::abort),
+        }
+    }
+    report.fill(0);
+}
+
+async fn until(deadline_ms: Option<u64>) {
+    match deadline_ms.map(Instant::from_millis) {
+        Some(deadline) if deadline <= Instant::now() => {}
+        Some(deadline) => Timer::at(deadline).await,
+        None => pending().await,
+    }
+}
