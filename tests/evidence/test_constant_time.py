@@ -27,6 +27,10 @@ ALLOWED = {
     **{f"ML-DSA-{level}": ML_DSA for level in (44, 65, 87)},
     "hybrid-44": (*PUBLIC_DER, *ML_DSA),
 }
+#: A command's work on secrets lies between the first and the last step of one of these.
+CRYPTOGRAPHY = ("sha2::", "nestkey_wipe", "nestkey_ecc", "nestkey_mldsa", "nestkey_keccak")
+#: It waits for the noise source and for flash, for as long as they take.
+RUNNER = ("nestkey_nrf52840", "embassy")
 IN_EACH_ATTEMPT = "sample::sample_in_ball"
 #: The Tock app moves reports and samples its button between steps, whenever they are due.
 POLLING = ("nestkey_tock", "ctaphid", "nestkey_panel", "u64_div_rem")
@@ -118,10 +122,20 @@ def trace_a_login(build, name, seed):
     return trace
 
 
+def check_order(traces, allowed):
+    """`varying` passes two functions that are each the same every time, but called in a secret
+    order. So the traces must also match step by step, but for the calls that may differ."""
+    calls = [it for it in (*allowed, *RUNNER) if it not in FOR_SAMPLERS or it in PUBLIC_DER]
+    first, *others = (it.between(*CRYPTOGRAPHY).without_calls_to(*calls) for it in traces)
+    assert len(first) > len(traces[0].between(*CRYPTOGRAPHY)) / 4
+    assert [it for other in others if (it := first.first_difference(other))] == []
+
+
 def check(traces, allowed):
     assert {it for it in varying(traces) if not any(mark in it for mark in allowed)} == set()
     first, *others = (trace.without(CLOCK).divisions for trace in traces)
     assert all(divisions == first for divisions in others)
+    check_order(traces, allowed)
 
 
 @pytest.mark.parametrize("name", ALLOWED)
@@ -171,4 +185,5 @@ def test_a_wrong_guess_shows_nothing_of_how_wrong_it_is_or_of_the_keys_secrets(i
         assert (traced.result[0] == 0) == (change is bytes)
     first_byte, last_byte, right = traces
     assert varying([first_byte, last_byte]) == set()
+    check_order([first_byte, last_byte], ())
     assert varying([first_byte, right]) != set()

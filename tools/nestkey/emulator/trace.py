@@ -58,6 +58,27 @@ class Trace:
         """Keep only what each function does itself whose name contains one of `names`."""
         return self._select(names, keep=True)
 
+    def between(self, *names: str) -> Self:
+        """From the first to the last step of any function whose name contains one of `names`."""
+        runs = [run for run in self._runs() if any(name in run[0] for name in names)]
+        return type(self)(self._image, self._events[runs[0][1] : runs[-1][2]], [])
+
+    def without_calls_to(self, *names: str) -> Self:
+        """As `without`, but all that those functions call is left out too, and so are divisions."""
+        symbols = self._image.symbols.values()
+        entries = {span.start for span in symbols if span}
+        mask = np.zeros(len(self), bool)
+        # The functions that have been entered and have not returned, and whether each is left out.
+        stack: list[tuple[str, bool]] = []
+        for function, start, stop in self._runs():
+            is_hidden = any(name in function for name in names)
+            if int(self._events[start, 1]) in entries:
+                stack.append((function, is_hidden or (bool(stack) and stack[-1][1])))
+            while stack and stack[-1][0] != function:
+                stack.pop()
+            mask[start:stop] = not (stack[-1][1] if stack else is_hidden)
+        return type(self)(self._image, self._events[mask], [])
+
     def first_difference(self, other: Self) -> str | None:
         """Where the two part ways, in words; None if they are the same, divisions included."""
         shared = min(len(self), len(other))
