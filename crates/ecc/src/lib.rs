@@ -9,8 +9,8 @@
 //! # Ok::<(), nestkey_ecc::Error>(())
 //! ```
 //!
-//! No branch and no address depends on a secret. Keys are wiped when they are dropped, but
-//! intermediate values stay on the stack: a device should wipe that after use, as our runners do.
+//! No branch and no address depends on a secret. Each operation on a secret wipes the stack that it
+//! used, and a key is wiped when it is dropped. Moving a key leaves a copy, so borrow it instead.
 
 #![no_std]
 #![deny(unsafe_code)]
@@ -20,6 +20,7 @@
 )]
 
 pub mod ed25519;
+mod error;
 pub mod p256;
 
 #[cfg(all(cortex_m4, feature = "unstable-twins"))]
@@ -28,29 +29,4 @@ pub mod twins {
     pub use crate::p256::field::{Element, cortex_m4, portable};
 }
 
-/// Why a key or a signature was refused.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Error {
-    /// The secret scalar is zero, or not below the group order.
-    InvalidSecret,
-    /// The public key is not an uncompressed point on the curve.
-    InvalidPoint,
-    /// The signature is not the strict DER encoding of two integers in range.
-    MalformedSignature,
-    /// The signature was not made over this message with this key.
-    BadSignature,
-}
-
-impl core::fmt::Display for Error {
-    fn fmt(&self, f: &mut core::fmt::Formatter<'_>) -> core::fmt::Result {
-        f.write_str(match self {
-            Self::InvalidSecret => "the secret scalar is out of range",
-            Self::InvalidPoint => "the public key is not an uncompressed point on the curve",
-            Self::MalformedSignature => "the signature is not strict DER of two integers in range",
-            Self::BadSignature => "the signature does not match the message and the key",
-        })
-    }
-}
-
-impl core::error::Error for Error {}
+pub use error::Error;

@@ -1,8 +1,10 @@
 //! The hybrid as WebAuthn carries it.
 
 use minicbor::Decoder;
+use nestkey_mldsa::{Level, Workspace};
 
-use crate::{Error, Level, Workspace};
+use crate::error::Error;
+use crate::scheme;
 
 const KEY_TYPE: i32 = 1;
 const ALGORITHM: i32 = 3;
@@ -39,7 +41,7 @@ pub fn verify_cose(cose_key: &[u8], message: &[u8], signature: &[u8]) -> Result<
         .ok_or(Error::UnknownAlgorithm)?;
     let mut words = [0; Level::MlDsa87.min_workspace()];
     let workspace = &mut Workspace::new(&mut words);
-    crate::verify(level, public_key, message, signature, workspace).map(|()| level)
+    scheme::verify(level, public_key, message, signature, workspace).map(|()| level)
 }
 
 fn parse(cose_key: &[u8]) -> Option<(i32, &[u8])> {

@@ -1,9 +1,10 @@
 //! The strong nesting itself (Ghinea et al., section 4), for any label and outer scheme.
 
 use nestkey_ecc::p256;
+use nestkey_mldsa::Level;
 use sha2::{Digest, Sha256};
 
-use crate::{Error, Level};
+use crate::error::Error;
 
 const DER_SEQUENCE: u8 = 0x30;
 const DER_HEADER_LEN: usize = 2;

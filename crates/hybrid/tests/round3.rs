@@ -1,20 +1,17 @@
 //! The `round3` feature reproduces the hybrid signatures of the code published with Ghinea et al.
-//! They are not part of this repository.
+//! The repository keeps their digests.
 
 use nestkey_hybrid::{Error, Level, SecretKey, Workspace, round3, verify};
 use serde_json::Value;
+use sha2::{Digest, Sha256};
 
-const VECTORS: &str = "../../../shared/data/paper-vectors.json";
+const VECTORS: &str = include_str!("../../../tests/data/round3-digests.json");
 
 #[test]
 fn the_papers_hybrid_keys_and_signatures_are_reproduced() {
-    let Ok(text) = std::fs::read_to_string(VECTORS) else {
-        assert_ne!(std::env::var("CI").as_deref(), Ok("true"), "no {VECTORS}");
-        return eprintln!("skipped: no {VECTORS}");
-    };
-    let vectors: Value = serde_json::from_str(&text).unwrap();
+    let vectors: Value = serde_json::from_str(VECTORS).unwrap();
     let vectors = vectors["hybrid"].as_array().unwrap();
-    assert!(!vectors.is_empty());
+    assert_eq!(vectors.len(), 15);
     for vector in vectors {
         let field = |name: &str| hex::decode(vector[name].as_str().unwrap()).unwrap();
         let level = match vector["mode"].as_u64().unwrap() {
@@ -27,19 +24,15 @@ fn the_papers_hybrid_keys_and_signatures_are_reproduced() {
         let secret = SecretKey::from_halves(level, &ecdsa, &seed).unwrap();
         let mut words = vec![0; level.max_workspace()];
         let workspace = &mut Workspace::new(&mut words);
-        let (message, signature) = (field("message"), field("signature"));
-        let key = [
-            vec![4],
-            field("ecdsa_public_key"),
-            field("dilithium_public_key"),
-        ]
-        .concat();
+        let message = field("message");
 
-        let mut out = [0; 5000];
-        let len = round3::public_key(&secret, &mut out, workspace).unwrap();
-        assert!(out[..len] == key);
-        let len = round3::sign(&secret, &message, &mut out, workspace).unwrap();
-        assert!(out[..len] == signature);
+        let (mut key, mut signature) = (vec![0; 5000], vec![0; 5000]);
+        let len = round3::public_key(&secret, &mut key, workspace).unwrap();
+        key.truncate(len);
+        assert_eq!(Sha256::digest(&key)[..], field("public_key_sha256"));
+        let len = round3::sign(&secret, &message, &mut signature, workspace).unwrap();
+        signature.truncate(len);
+        assert_eq!(Sha256::digest(&signature)[..], field("signature_sha256"));
         let mut check = |message| round3::verify(level, &key, message, &signature, workspace);
         assert_eq!(
             (check(&message), check(b"other")),

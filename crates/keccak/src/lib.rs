@@ -8,7 +8,8 @@
 //! assert_eq!(out, [0x48, 0x33, 0x66, 0x60]);
 //! ```
 //!
-//! Time and memory accesses depend on lengths only, and a sponge is wiped when it is dropped.
+//! Time and memory accesses depend on lengths only. A sponge is wiped when it is dropped, and its
+//! work leaves nothing on the stack. Moving a sponge leaves a copy, so borrow it instead.
 
 #![no_std]
 #![cfg_attr(not(cortex_m4), forbid(unsafe_code))]

@@ -2,6 +2,9 @@
 
 use zeroize::Zeroize;
 
+/// The bytes of stack that the permutation takes on a 32-bit core, and wipes.
+const PERMUTE_STACK: usize = 384;
+
 /// Twenty-five lanes, in the order of FIPS 202.
 #[derive(Clone)]
 pub(crate) struct State([u64; 25]);
@@ -13,7 +16,9 @@ impl State {
 
     /// Applies Keccak-f\[1600\].
     pub(crate) fn permute(&mut self) {
-        keccak::Keccak::new().with_f1600(|f1600| f1600(&mut self.0));
+        nestkey_wipe::stack_after::<PERMUTE_STACK, _>(|| {
+            keccak::Keccak::new().with_f1600(|f1600| f1600(&mut self.0));
+        });
     }
 
     /// XORs `input` into the lanes from `first` on.

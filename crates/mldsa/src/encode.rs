@@ -1,7 +1,8 @@
 //! Polynomials and hints as bytes (FIPS 204, sections 7.1 and 7.2).
 
-use crate::params::{D, N, Params, T1_BITS, encoded_len};
+use crate::params::{Params, T1_BITS, encoded_len};
 use crate::poly::Poly;
+use crate::ring::{D, N};
 
 /// Eight coefficients fill a whole number of bytes.
 const GROUP: usize = 8;

@@ -2,9 +2,7 @@
 
 use core::fmt;
 
-/// What a checkpoint returns to end the operation that called it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Cancelled;
+use crate::checkpoint::Cancelled;
 
 /// Why an operation did not finish.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

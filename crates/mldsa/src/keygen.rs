@@ -3,15 +3,19 @@
 use nestkey_keccak::Shake256;
 use zeroize::Zeroizing;
 
+use crate::checkpoint::{Cancelled, Checkpoint};
 use crate::encode::{EncodedT1, pack_t0, pack_t1};
-use crate::error::{Cancelled, Error};
+use crate::error::Error;
 use crate::layout;
 use crate::matrix::{Matrix, Product};
 use crate::params::{Params, RHO_LEN};
 use crate::rounding::power2round;
 use crate::sample::rej_bounded_poly;
 use crate::secret::{SecretVectors, store_small};
-use crate::workspace::{Checkpoint, Workspace, wipe};
+use crate::workspace::{Workspace, wipe};
+
+/// The bytes of stack that key generation takes on a Cortex-M4, and wipes.
+const STACK: usize = 1184;
 
 /// What the seed ξ expands to.
 #[derive(Default)]
@@ -46,7 +50,7 @@ pub(crate) fn public_key(
 ) -> Result<usize, Error> {
     let len = p.public_key_len().min(out.len());
     let out = &mut out[..len];
-    let result = workspace.lend(p, |words, checkpoint| {
+    let result = workspace.lend::<STACK>(p, |words, checkpoint| {
         if len < p.public_key_len() {
             return Err(Error::BufferTooSmall);
         }
@@ -85,18 +89,18 @@ pub(crate) fn generate(
 ) -> Result<(), Cancelled> {
     // Lines 3 to 5: t ← NTT⁻¹(Â∘NTT(s1)) + s2.
     a_hat.seed(seeds.rho());
-    a_hat.multiply(product, checkpoint, &mut |j, s1, _| {
-        rej_bounded_poly(p, seeds.rho_prime(), j, s1);
+    a_hat.multiply(product, checkpoint, &mut |j, s1, scratch| {
+        rej_bounded_poly(p, seeds.rho_prime(), j, s1, scratch);
         if let Some(secrets) = &mut secrets {
             store_small(secrets.s1, j, s1);
         }
     })?;
     pk(seeds.rho());
-    let (rows, [t, s2, _]) = product.split();
+    let (rows, [t, s2, scratch]) = product.split();
     for (i, row) in rows.iter().enumerate() {
         checkpoint()?;
         let t = row.load(t).inverse_ntt();
-        rej_bounded_poly(p, seeds.rho_prime(), p.l + i, s2);
+        rej_bounded_poly(p, seeds.rho_prime(), p.l + i, s2, scratch);
         if let Some(secrets) = &mut secrets {
             store_small(secrets.s2, i, s2);
         }

@@ -18,19 +18,26 @@
 //!
 //! The secret key is the seed and nothing else. A larger [`Workspace`] makes signing faster and
 //! never changes the signature.
+//!
+//! When a call returns, the workspace is zero, and the stack that it used holds nothing that depends
+//! on the seed. The depth of that wipe is fixed, so the frames of an interrupt or of a deep
+//! checkpoint can lie below it, with registers that they saved.
 
 #![no_std]
 #![deny(unsafe_code)]
 
 mod arithmetic;
+mod checkpoint;
 mod encode;
 mod error;
 mod keygen;
 mod layout;
+mod level;
 mod matrix;
 mod message;
 mod params;
 mod poly;
+mod ring;
 #[cfg(feature = "round3")]
 pub mod round3;
 mod rounding;
@@ -45,8 +52,9 @@ mod workspace;
 #[cfg(all(cortex_m4, feature = "unstable-twins"))]
 #[doc(hidden)]
 pub use arithmetic::twins;
-pub use error::{Cancelled, Error};
-pub use params::Level;
+pub use checkpoint::Cancelled;
+pub use error::Error;
+pub use level::Level;
 pub use workspace::Workspace;
 
 use message::Message;

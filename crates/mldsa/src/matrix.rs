@@ -3,11 +3,10 @@
 use bytemuck::{cast_slice, cast_slice_mut, fill_zeroes};
 
 use crate::arithmetic::accumulate;
-use crate::error::Cancelled;
+use crate::checkpoint::{Cancelled, Checkpoint};
 use crate::params::{Params, RHO_LEN};
 use crate::poly::{Entry, NttPoly, Poly, Row};
 use crate::sample::rej_ntt_poly;
-use crate::workspace::Checkpoint;
 
 /// Room for the first entries of Â, row by row, in two stretches of memory.
 pub(crate) type Cache<'a> = [&'a mut [Entry]; 2];

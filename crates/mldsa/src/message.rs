@@ -2,8 +2,8 @@
 
 use nestkey_keccak::Shake256;
 
+use crate::checkpoint::Checkpoint;
 use crate::error::Error;
-use crate::workspace::Checkpoint;
 
 /// The bytes hashed between two checkpoints: about thirty permutations.
 const STRIDE: usize = 4096;

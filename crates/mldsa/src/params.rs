@@ -1,14 +1,8 @@
 //! The parameter sets of FIPS 204, table 1, and the sizes that follow from them.
 
-use crate::layout;
+use crate::ring::{N, Q};
 use crate::rounding::Rounding;
 
-/// The modulus.
-pub(crate) const Q: i32 = 8_380_417;
-/// The coefficients in a polynomial.
-pub(crate) const N: usize = 256;
-/// The bits dropped from t.
-pub(crate) const D: usize = 13;
 /// The bits that remain of a coefficient of t.
 pub(crate) const T1_BITS: usize = 10;
 pub(crate) const RHO_LEN: usize = 32;
@@ -17,47 +11,6 @@ pub(crate) const MAX_C_TILDE_LEN: usize = 64;
 /// The bytes in a polynomial with `bits` to a coefficient.
 pub(crate) const fn encoded_len(bits: usize) -> usize {
     N / 8 * bits
-}
-
-/// A parameter set.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Level {
-    /// ML-DSA-44, security category 2.
-    MlDsa44,
-    /// ML-DSA-65, security category 3.
-    MlDsa65,
-    /// ML-DSA-87, security category 5.
-    MlDsa87,
-}
-
-impl Level {
-    /// The bytes in a public key.
-    pub const fn public_key_len(self) -> usize {
-        self.params().public_key_len()
-    }
-
-    /// The bytes in a signature.
-    pub const fn signature_len(self) -> usize {
-        self.params().signature_len()
-    }
-
-    /// The fewest words of workspace in which every operation works.
-    pub const fn min_workspace(self) -> usize {
-        layout::min_words(self.params())
-    }
-
-    /// The words of workspace beyond which nothing gets faster.
-    pub const fn max_workspace(self) -> usize {
-        layout::max_words(self.params())
-    }
-
-    pub(crate) const fn params(self) -> &'static Params {
-        match self {
-            Self::MlDsa44 => &ML_DSA_44,
-            Self::MlDsa65 => &ML_DSA_65,
-            Self::MlDsa87 => &ML_DSA_87,
-        }
-    }
 }
 
 pub(crate) struct Params {
@@ -82,7 +35,7 @@ pub(crate) struct Params {
     pub(crate) domain: &'static [u8],
 }
 
-const ML_DSA_44: Params = Params {
+pub(crate) const ML_DSA_44: Params = Params {
     k: 4,
     l: 4,
     eta: 2,
@@ -95,7 +48,7 @@ const ML_DSA_44: Params = Params {
     domain: &[4, 4],
 };
 
-const ML_DSA_65: Params = Params {
+pub(crate) const ML_DSA_65: Params = Params {
     k: 6,
     l: 5,
     eta: 4,
@@ -108,7 +61,7 @@ const ML_DSA_65: Params = Params {
     domain: &[6, 5],
 };
 
-const ML_DSA_87: Params = Params {
+pub(crate) const ML_DSA_87: Params = Params {
     k: 8,
     l: 7,
     eta: 2,

@@ -2,8 +2,7 @@
 
 use bytemuck::{Pod, Zeroable, must_cast_mut};
 
-use crate::arithmetic;
-use crate::params::{N, Q};
+use crate::ring::N;
 
 /// An element of R_q. Coefficients are any representatives: each function states their bounds.
 #[derive(Clone, Copy, Pod, Zeroable)]
@@ -30,40 +29,9 @@ pub(crate) struct Entry(pub(crate) [Quad; N / 4]);
 pub(crate) struct Row(pub(crate) [Quad; N / 4]);
 
 impl Poly {
-    /// NTT (algorithm 41), in place. Takes |coefficients| ≤ q and gives them below 6q.
-    pub(crate) fn ntt(&mut self) -> &mut NttPoly {
-        arithmetic::ntt(&mut self.0);
-        must_cast_mut(self)
-    }
-
     /// The same memory, for bytes on their way to or from SHAKE.
     pub(crate) fn as_scratch(&mut self) -> &mut [u8; 4 * N] {
         must_cast_mut(self)
-    }
-}
-
-impl NttPoly {
-    /// NTT⁻¹ (algorithm 42), in place, which also restores the 2³² that a product is divided by.
-    /// Takes |coefficients| < q and gives them at most 3q/4, so a result that is below q/4 comes
-    /// out as itself.
-    pub(crate) fn inverse_ntt(&mut self) -> &mut Poly {
-        arithmetic::inverse_ntt(&mut self.0);
-        must_cast_mut(self)
-    }
-
-    /// MultiplyNTT (algorithm 45), divided by 2³². Takes |coefficients| < 6q and gives them
-    /// below 0.6q.
-    pub(crate) fn multiply(&mut self, other: &Self) -> &mut Self {
-        arithmetic::multiply(&mut self.0, &other.0);
-        self
-    }
-
-    /// Takes |coefficients| below 0.6q and gives them below 0.7q.
-    pub(crate) fn subtract(&mut self, other: &Self) {
-        for (a, b) in self.0.iter_mut().zip(&other.0) {
-            let difference = *a - b;
-            *a = difference - ((difference + (1 << 22)) >> 23) * Q;
-        }
     }
 }
 

@@ -4,9 +4,11 @@
 //! Modes 2, 3 and 5 are [`Level::MlDsa44`], [`Level::MlDsa65`] and [`Level::MlDsa87`]. Public keys
 //! and workspaces have the standard's sizes, and errors are those of the standard's functions.
 
+use crate::error::Error;
+use crate::level::Level;
 use crate::message::Message;
 use crate::params::Params;
-use crate::{Error, Level, Workspace};
+use crate::workspace::Workspace;
 
 /// Beyond these, the standard added `rnd` and the prefix of the message.
 const fn params(level: Level) -> Params {

@@ -1,6 +1,6 @@
 //! High and low bits (FIPS 204, section 7.4), with no branch and no division.
 
-use crate::params::{D, Q};
+use crate::ring::{D, Q};
 
 /// The fractional bits of [`Rounding::reciprocal`].
 const PRECISION: u32 = 48;

@@ -9,8 +9,9 @@ use bytemuck::must_cast_mut;
 use nestkey_keccak::{Shake128, Shake256};
 use zeroize::Zeroizing;
 
-use crate::params::{N, Params, Q, RHO_LEN};
+use crate::params::{Params, RHO_LEN};
 use crate::poly::{Entry, Poly, unpack_entry};
+use crate::ring::{N, Q};
 
 /// RejNTTPoly (algorithm 30) for Â\[r, s\], as ExpandA (algorithm 32) seeds it. All is public.
 ///
@@ -42,10 +43,16 @@ fn first_too_large(entry: &Entry, checked: usize) -> Option<usize> {
 
 /// RejBoundedPoly (algorithm 31), as ExpandS (algorithm 33) seeds it: s1\[r\], or s2\[r − l\].
 #[inline(never)]
-pub(crate) fn rej_bounded_poly(p: &Params, rho_prime: &[u8], r: usize, s: &mut Poly) {
+pub(crate) fn rej_bounded_poly(
+    p: &Params,
+    rho_prime: &[u8],
+    r: usize,
+    s: &mut Poly,
+    scratch: &mut Poly,
+) {
     let mut h = Shake256::new();
     h.absorb(rho_prime).absorb(&(r as u16).to_le_bytes());
-    keep_half_bytes_below(if p.eta == 2 { 15 } else { 9 }, &mut h, s);
+    keep_half_bytes_below(if p.eta == 2 { 15 } else { 9 }, &mut h, s, scratch);
     // The rest of CoeffFromHalfByte (algorithm 15). Below 15, b·13/64 is b/5.
     if p.eta == 2 {
         s.0.iter_mut()
@@ -56,11 +63,11 @@ pub(crate) fn rej_bounded_poly(p: &Params, rho_prime: &[u8], r: usize, s: &mut P
 }
 
 #[inline(never)]
-fn keep_half_bytes_below(limit: u32, h: &mut Shake256, out: &mut Poly) {
-    let mut block = Zeroizing::new([0; Shake256::RATE_WORDS]);
+fn keep_half_bytes_below(limit: u32, h: &mut Shake256, out: &mut Poly, scratch: &mut Poly) {
+    let block = &mut must_cast_mut::<_, [u32; N]>(scratch).as_chunks_mut().0[0];
     let mut kept = 0;
     while kept < N {
-        h.squeeze_block(&mut block);
+        h.squeeze_block(block);
         for word in block.iter() {
             for shift in [0, 4, 8, 12, 16, 20, 24, 28] {
                 let Some(slot) = out.0.get_mut(kept) else {

@@ -3,8 +3,8 @@
 use bytemuck::{Pod, Zeroable};
 
 use crate::encode::EncodedT0;
-use crate::params::N;
 use crate::poly::{NttPoly, Poly};
+use crate::ring::N;
 
 /// The bits that a product with c has to itself: β is at most 196, well below 2⁹.
 const LANE_BITS: usize = 10;

@@ -3,8 +3,9 @@
 use nestkey_keccak::Shake256;
 use zeroize::Zeroizing;
 
+use crate::checkpoint::{Cancelled, Checkpoint};
 use crate::encode::{HintBits, pack_hint, pack_w1, pack_z, unpack_t0, unpack_z};
-use crate::error::{Cancelled, Error};
+use crate::error::Error;
 use crate::keygen::{self, Seeds};
 use crate::layout::{self, SigningMemory};
 use crate::matrix::{Matrix, Product};
@@ -14,7 +15,10 @@ use crate::poly::{NttPoly, Poly, Row, pack_signed, unpack_signed};
 use crate::rounding::{NormCheck, Rounding};
 use crate::sample::{expand_mask, sample_in_ball};
 use crate::secret::{SecretVectors, SmallProduct};
-use crate::workspace::{Checkpoint, Workspace, wipe};
+use crate::workspace::{Workspace, wipe};
+
+/// The bytes of stack that signing takes on a Cortex-M4, and wipes.
+const STACK: usize = 1984;
 
 /// Why an attempt gave no signature.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -37,7 +41,7 @@ pub(crate) fn sign(
     out: &mut [u8],
     workspace: &mut Workspace,
 ) -> Result<usize, Error> {
-    let result = workspace.lend(p, |words, checkpoint| {
+    let result = workspace.lend::<STACK>(p, |words, checkpoint| {
         message.check()?;
         if out.len() < p.signature_len() {
             return Err(Error::BufferTooSmall);

@@ -12,6 +12,9 @@ use crate::rounding::NormCheck;
 use crate::sample::sample_in_ball;
 use crate::workspace::Workspace;
 
+/// No secret reaches the stack, so this is the least that can be wiped.
+const STACK: usize = 32;
+
 pub(crate) fn verify(
     p: &Params,
     pk: &[u8],
@@ -19,7 +22,7 @@ pub(crate) fn verify(
     sigma: &[u8],
     workspace: &mut Workspace,
 ) -> Result<(), Error> {
-    workspace.lend(p, |words, checkpoint| {
+    workspace.lend::<STACK>(p, |words, checkpoint| {
         message.check()?;
         if pk.len() != p.public_key_len() || sigma.len() != p.signature_len() {
             return Err(Error::InvalidSignature);

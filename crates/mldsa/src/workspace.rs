@@ -1,13 +1,11 @@
 //! The memory that the caller lends, the way to cancel, and the wiping on every exit.
 
-use bytemuck::Zeroable;
+use zeroize::Zeroize;
 
-use crate::error::{Cancelled, Error};
+use crate::checkpoint::{Cancelled, Checkpoint};
+use crate::error::Error;
 use crate::layout;
 use crate::params::Params;
-
-/// The stack that is wiped after an operation: as much as the deepest one takes on a Cortex-M4.
-const STACK_WORDS: usize = 384;
 
 type Callback<'a> = &'a mut dyn FnMut() -> Result<(), Cancelled>;
 
@@ -50,8 +48,9 @@ impl<'a> Workspace<'a> {
         self
     }
 
-    /// Runs `operation` on the words, then wipes them and the stack that it used.
-    pub(crate) fn lend(
+    /// Runs `operation` on the words, then wipes them and the `STACK` bytes of stack that it takes
+    /// on a Cortex-M4.
+    pub(crate) fn lend<const STACK: usize>(
         &mut self,
         p: &Params,
         operation: impl FnOnce(&mut [u32], &mut Checkpoint) -> Result<(), Error>,
@@ -60,30 +59,17 @@ impl<'a> Workspace<'a> {
             Err(Error::WorkspaceTooSmall)
         } else {
             let mut checkpoint = || self.checkpoint.as_mut().map_or(Ok(()), |call| call());
-            in_own_frame(|| operation(self.words, &mut checkpoint))
+            nestkey_wipe::stack_after::<STACK, _>(|| operation(self.words, &mut checkpoint))
         };
-        wipe(self.words);
-        wipe_stack();
+        nestkey_wipe::words(self.words);
         result
     }
 }
 
-/// What long work calls between its steps.
-pub(crate) type Checkpoint<'a> = dyn FnMut() -> Result<(), Cancelled> + 'a;
-
-/// Keeps all that `operation` spills below the caller's frame, where [`wipe_stack`] reaches it.
-#[inline(never)]
-fn in_own_frame<T>(operation: impl FnOnce() -> T) -> T {
-    operation()
-}
-
-#[inline(never)]
-fn wipe_stack() {
-    zeroize::optimization_barrier(&[0u32; STACK_WORDS]);
-}
-
-/// Zeroes `memory` in a way that the optimiser cannot remove.
-pub(crate) fn wipe<T: Zeroable>(memory: &mut [T]) {
-    bytemuck::fill_zeroes(memory);
-    zeroize::optimization_barrier(memory);
+/// Zeroes `bytes` in a way that the optimiser cannot remove.
+pub(crate) fn wipe(bytes: &mut [u8]) {
+    let (before, words, after) = bytemuck::pod_align_to_mut(bytes);
+    nestkey_wipe::words(words);
+    before.zeroize();
+    after.zeroize();
 }

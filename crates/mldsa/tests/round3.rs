@@ -1,23 +1,20 @@
 //! The `round3` feature reproduces the outputs of the code published with Ghinea et al., "Hybrid
-//! Post-Quantum Signatures in Hardware Security Keys". They are not part of this repository.
+//! Post-Quantum Signatures in Hardware Security Keys". The repository keeps their digests.
 
 mod common;
 
 use common::{in_workspace, verify};
 use nestkey_mldsa::{Error, Level, round3};
 use serde_json::Value;
+use sha2::{Digest, Sha256};
 
-const VECTORS: &str = "../../../shared/data/paper-vectors.json";
+const VECTORS: &str = include_str!("../../../tests/data/round3-digests.json");
 
 #[test]
 fn the_papers_keys_and_signatures_are_reproduced() {
-    let Ok(text) = std::fs::read_to_string(VECTORS) else {
-        assert_ne!(std::env::var("CI").as_deref(), Ok("true"), "no {VECTORS}");
-        return eprintln!("skipped: no {VECTORS}");
-    };
-    let vectors: Value = serde_json::from_str(&text).unwrap();
+    let vectors: Value = serde_json::from_str(VECTORS).unwrap();
     let vectors = vectors["dilithium"].as_array().unwrap();
-    assert!(!vectors.is_empty());
+    assert_eq!(vectors.len(), 15);
     for vector in vectors {
         let level = match vector["mode"].as_u64() {
             Some(2) => Level::MlDsa44,
@@ -25,17 +22,18 @@ fn the_papers_keys_and_signatures_are_reproduced() {
             Some(5) => Level::MlDsa87,
             mode => panic!("mode {mode:?}"),
         };
-        let [seed, message, key, signature] = ["seed", "message", "public_key", "signature"]
-            .map(|field| hex::decode(vector[field].as_str().unwrap()).unwrap());
+        let [seed, message, key_digest, signature_digest] =
+            ["seed", "message", "public_key_sha256", "signature_sha256"]
+                .map(|field| hex::decode(vector[field].as_str().unwrap()).unwrap());
         let seed = seed.try_into().unwrap();
+        let mut key = vec![0; level.public_key_len()];
+        let mut signature = vec![0; round3::signature_len(level)];
         for words in [level.min_workspace(), level.max_workspace()] {
             in_workspace(words, |workspace| {
-                let mut out = vec![0; level.public_key_len()];
-                round3::public_key(level, &seed, &mut out, workspace).unwrap();
-                assert!(out == key);
-                let mut out = vec![0; round3::signature_len(level)];
-                round3::sign(level, &seed, &[&message], &mut out, workspace).unwrap();
-                assert!(out == signature);
+                round3::public_key(level, &seed, &mut key, workspace).unwrap();
+                assert_eq!(Sha256::digest(&key)[..], key_digest);
+                round3::sign(level, &seed, &[&message], &mut signature, workspace).unwrap();
+                assert_eq!(Sha256::digest(&signature)[..], signature_digest);
 
                 let mut check = |m| round3::verify(level, &key, &[m], &signature, workspace);
                 assert_eq!(check(&message), Ok(()));

@@ -6,6 +6,7 @@
 #![no_std]
 #![no_main]
 
+mod dead_stack;
 mod ecc;
 mod frame;
 mod keccak;

@@ -7,7 +7,7 @@ use nestkey_mldsa::{Level, Workspace, twins};
 
 use crate::Buffer;
 
-fn level(number: u32) -> Level {
+pub(crate) fn level(number: u32) -> Level {
     match number {
         44 => Level::MlDsa44,
         65 => Level::MlDsa65,

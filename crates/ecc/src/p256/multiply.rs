@@ -13,18 +13,7 @@ use super::comb::{ENTRIES, PASSES, TABLES, TEETH, position};
 use super::field::Element;
 use super::integer::{self, Limbs};
 use super::point::Point;
-
-/// n, the number of points.
-pub(crate) const ORDER: Limbs = [
-    0xfc63_2551,
-    0xf3b9_cac2,
-    0xa717_9e84,
-    0xbce6_faad,
-    !0,
-    !0,
-    0,
-    !0,
-];
+use super::scalar::ORDER;
 
 const DIGITS: usize = TABLES * TEETH * PASSES;
 
@@ -59,7 +48,8 @@ impl Digits {
         let bits = (0..TEETH).fold(0, |bits, tooth| bits | bit(digit(tooth) + 1) << tooth);
         let negative = !bits >> (TEETH - 1) & 1;
         let index = (bits ^ negative.wrapping_neg()) % ENTRIES as u32;
-        let chosen = black_box(array::from_fn(|entry| (1 << index) >> entry & 1));
+        let mut chosen = array::from_fn(|entry| (1 << index) >> entry & 1);
+        black_box(&mut chosen);
         let mut point = Point {
             x: gather(table, 0, &chosen),
             y: gather(table, 1, &chosen),
@@ -82,10 +72,15 @@ fn gather<const COORDINATES: usize>(
     chosen: &[u32; ENTRIES],
 ) -> Element {
     let mut sum = [0u32; 8];
-    for (entry, &factor) in table.iter().zip(chosen) {
-        for (sum, limb) in sum.iter_mut().zip(&entry[coordinate]) {
-            *sum = sum.wrapping_add(limb.wrapping_mul(factor));
-        }
+    // Half of the limbs at a time, so that their sums stay in registers.
+    for (half, out) in sum.as_chunks_mut().0.iter_mut().enumerate() {
+        *out = table
+            .iter()
+            .zip(chosen)
+            .fold([0u32; 4], |sum, (entry, &factor)| {
+                let limbs = &entry[coordinate][4 * half..];
+                array::from_fn(|limb| sum[limb].wrapping_add(limbs[limb].wrapping_mul(factor)))
+            });
     }
     Element(sum)
 }
@@ -99,18 +94,22 @@ fn gather<const COORDINATES: usize>(
 #[inline(never)]
 pub(crate) fn generator_times(k: &Limbs) -> Point {
     let digits = Digits::of(k);
-    let entry = |step: usize| {
-        let (pass, table) = (step / TABLES, step % TABLES);
-        digits.pick(&GENERATOR[table], |tooth| pass + position(table, tooth))
-    };
     let first = PASSES * TABLES - 1;
-    (0..first).rev().fold(entry(first), |sum, step| {
+    let mut sum = comb_entry(&digits, first);
+    for step in (0..first).rev() {
         if step % TABLES == TABLES - 1 {
-            sum.doubled().plus_affine(&entry(step))
-        } else {
-            sum.plus_affine(&entry(step))
+            sum = sum.doubled();
         }
-    })
+        sum = sum.plus_affine(&comb_entry(&digits, step));
+    }
+    sum
+}
+
+/// It has its own frame so that an addition can reuse that stack.
+#[inline(never)]
+fn comb_entry(digits: &Digits, step: usize) -> Point {
+    let (pass, table) = (step / TABLES, step % TABLES);
+    digits.pick(&GENERATOR[table], |tooth| pass + position(table, tooth))
 }
 
 /// k·`point` for 0 < k < n, five digits at a time.
@@ -121,12 +120,13 @@ pub(crate) fn generator_times(k: &Limbs) -> Point {
 #[inline(never)]
 pub(crate) fn times(point: &Point, k: &Limbs) -> Point {
     let (twice, mut multiple) = (point.doubled(), point.clone());
-    let odd_multiples: Table<3> = array::from_fn(|index| {
+    let mut odd_multiples: Table<3> = [[[0; 8]; 3]; ENTRIES];
+    for (index, entry) in odd_multiples.iter_mut().enumerate() {
         if index > 0 {
             multiple = multiple.plus(&twice);
         }
-        [multiple.x.0, multiple.y.0, multiple.z.0]
-    });
+        *entry = [multiple.x.0, multiple.y.0, multiple.z.0];
+    }
     let digits = Digits::of(k);
     let entry = |window: usize| digits.pick(&odd_multiples, |tooth| TEETH * window + tooth);
     let first = DIGITS / TEETH - 1;

@@ -1,8 +1,11 @@
 //! Points of the curve y² = x³ − 3x + b.
 
 use super::field::Element;
-use super::{PUBLIC_KEY_LEN, integer};
-use crate::Error;
+use super::integer;
+use crate::error::Error;
+
+/// The bytes in a public key: `0x04 || x || y`.
+pub const PUBLIC_KEY_LEN: usize = 65;
 
 const UNCOMPRESSED: u8 = 0x04;
 const B: integer::Limbs = [
@@ -48,17 +51,18 @@ impl Point {
             .ok_or(Error::InvalidPoint)
     }
 
+    #[inline(never)]
     pub(crate) fn encode(&self) -> [u8; PUBLIC_KEY_LEN] {
+        let (x, y) = self.scaled(&self.z.inverse());
         let mut bytes = [UNCOMPRESSED; PUBLIC_KEY_LEN];
-        bytes[1..].copy_from_slice(self.coordinates().as_flattened());
+        bytes[1..].copy_from_slice([x.to_bytes(), y.to_bytes()].as_flattened());
         bytes
     }
 
-    /// x and y, big-endian.
+    /// x/z², big-endian.
     #[inline(never)]
-    pub(crate) fn coordinates(&self) -> [[u8; 32]; 2] {
-        let (x, y) = self.scaled(&self.z.inverse());
-        [x.to_bytes(), y.to_bytes()]
+    pub(crate) fn affine_x(&self) -> [u8; 32] {
+        (&self.x * &self.z.inverse().squared()).to_bytes()
     }
 
     /// x and y as they would be if z were `factor` times as large.

@@ -1,8 +1,8 @@
 //! The inner loops for any processor.
 
 use super::zetas::{Factor, MINUS_ZETAS, SCALE, zeta};
-use crate::params::{N, Q};
 use crate::poly::{Entry, NttPoly, Row, pack_signed, unpack_entry, unpack_signed};
+use crate::ring::{N, Q};
 
 /// −1/q modulo 2³².
 const MINUS_Q_INVERSE: i32 = -58_728_449;

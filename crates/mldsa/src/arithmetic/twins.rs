@@ -3,7 +3,7 @@
 use bytemuck::{cast_slice, cast_slice_mut};
 
 use super::{cortex_m4, portable};
-use crate::params::N;
+use crate::ring::N;
 
 macro_rules! twin {
     ($(#[$doc:meta])* $name:ident) => {

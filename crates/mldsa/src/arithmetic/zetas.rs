@@ -1,6 +1,6 @@
 //! The constants of modular arithmetic, all computed from q and ζ at compile time.
 
-use crate::params::{N, Q};
+use crate::ring::{N, Q};
 
 /// A 512th root of unity modulo q.
 const ZETA: i64 = 1753;

@@ -6,8 +6,8 @@ use ml_dsa::{ExpandedSigningKey, MlDsa44, MlDsa65, MlDsa87, MlDsaParams};
 
 use crate::encode::pack_t0;
 use crate::message::Message;
-use crate::params::N;
 use crate::poly::Poly;
+use crate::ring::N;
 use crate::sample::sample_in_ball;
 use crate::sign::{Rejection, Signer};
 use crate::{Level, Workspace, layout};

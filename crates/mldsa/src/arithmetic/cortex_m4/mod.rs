@@ -2,8 +2,8 @@
 
 use super::MAX_TERMS;
 use super::zetas::{Factor, MINUS_ZETAS, SCALE, zeta};
-use crate::params::N;
 use crate::poly::{Entry, NttPoly, Row};
+use crate::ring::N;
 
 core::arch::global_asm!(
     include_str!("common.s"),

@@ -1,0 +1,45 @@
+//! The three parameter sets as a caller sees them.
+
+use crate::layout;
+use crate::params::{ML_DSA_44, ML_DSA_65, ML_DSA_87, Params};
+
+/// A parameter set.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Level {
+    /// ML-DSA-44, security category 2.
+    MlDsa44,
+    /// ML-DSA-65, security category 3.
+    MlDsa65,
+    /// ML-DSA-87, security category 5.
+    MlDsa87,
+}
+
+impl Level {
+    /// The bytes in a public key.
+    pub const fn public_key_len(self) -> usize {
+        self.params().public_key_len()
+    }
+
+    /// The bytes in a signature.
+    pub const fn signature_len(self) -> usize {
+        self.params().signature_len()
+    }
+
+    /// The fewest words of workspace in which every operation works.
+    pub const fn min_workspace(self) -> usize {
+        layout::min_words(self.params())
+    }
+
+    /// The words of workspace beyond which nothing gets faster.
+    pub const fn max_workspace(self) -> usize {
+        layout::max_words(self.params())
+    }
+
+    pub(crate) const fn params(self) -> &'static Params {
+        match self {
+            Self::MlDsa44 => &ML_DSA_44,
+            Self::MlDsa65 => &ML_DSA_65,
+            Self::MlDsa87 => &ML_DSA_87,
+        }
+    }
+}

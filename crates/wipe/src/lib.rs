@@ -1,0 +1,54 @@
+//! Zeroes the stack that a computation on secrets has used.
+//!
+//! A value that wipes itself when it is dropped is not enough: the compiler copies and spills it,
+//! and those copies stay below the stack pointer after the function has returned.
+//!
+//! ```
+//! let secret = [7u8; 32];
+//! let sum = nestkey_wipe::stack_after::<256, _>(|| secret.iter().fold(0, |sum, it| sum ^ it));
+//! assert_eq!(sum, 0);
+//! ```
+
+#![no_std]
+#![cfg_attr(not(cortex_m4), forbid(unsafe_code))]
+
+#[cfg(cortex_m4)]
+mod cortex_m4;
+#[cfg(not(cortex_m4))]
+mod portable;
+
+#[cfg(cortex_m4)]
+use cortex_m4 as back_end;
+#[cfg(not(cortex_m4))]
+use portable as back_end;
+
+/// How many times deeper this build wipes than one for a Cortex-M4 at `opt-level = 3`.
+const FACTOR: usize = include!(concat!(env!("OUT_DIR"), "/factor.rs"));
+
+/// Runs `operation`, and then zeroes the stack that it ran on, even if it unwinds.
+///
+/// `BYTES` is the most stack that it takes on a Cortex-M4 at `opt-level = 3`. Other builds have
+/// larger frames, and wipe a multiple of that. On a Cortex-M4, the registers that a function need
+/// not preserve are zeroed too.
+#[inline(always)]
+pub fn stack_after<const BYTES: usize, T>(operation: impl FnOnce() -> T) -> T {
+    // With a guard, the result goes straight to the caller, and leaves no copy in this frame.
+    let _guard = WipeOnDrop::<BYTES>;
+    back_end::below_the_caller(operation)
+}
+
+/// Zeroes `words` in a way that the optimiser cannot remove.
+#[inline]
+pub fn words(words: &mut [u32]) {
+    back_end::zero(words);
+    zeroize::optimization_barrier(words);
+}
+
+struct WipeOnDrop<const BYTES: usize>;
+
+impl<const BYTES: usize> Drop for WipeOnDrop<BYTES> {
+    #[inline(always)]
+    fn drop(&mut self) {
+        back_end::zero_stack::<BYTES, FACTOR>();
+    }
+}
