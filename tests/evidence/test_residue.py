@@ -1,82 +1,82 @@
-"""What is left in RAM, the FPU and flash once the shipped image has finished with a secret."""
+"""What is left in RAM, the FPU and flash once a shipped image has finished with a secret."""
 
-from hashlib import sha256, sha512, shake_256
+from hashlib import sha256, shake_256
 
 import pytest
-from fido2.ctap2.pin import ClientPin
+from fido2.ctap2 import LargeBlobs
+from fido2.ctap2.pin import ClientPin, PinProtocolV1, PinProtocolV2
 from fido2.hid import CTAPHID
 
-from nestkey.ceremonies.client import descriptor, log_in, register
-from nestkey.emulator.cpu import RAM_START
-from nestkey.emulator.cycles import SP
-from nestkey.emulator.image import readable
+from nestkey.ceremonies.client import RP_ID, descriptor, log_in, register
+from nestkey.device.vendor import Setting
+from nestkey.emulator import EmulatedKey
+from nestkey.emulator.tock import TockKey
+from residue import (
+    FIRST_PASSKEY,
+    MASTER,
+    PIN_RECORD,
+    check_clean,
+    core,
+    found,
+    record,
+    signing_secrets,
+    storage,
+)
 from rig import (
     ERR,
+    ES256,
     HYBRID_87,
     PERMISSION,
     PIN,
     RK,
-    STORE,
     Raw,
+    Salts,
+    attestation_parameters,
     connect,
     each_algorithm,
     login_request,
     manager,
+    owner_sets,
+    packets,
     refused,
+    replug,
     token,
     verified_passkey,
 )
 
-MASTER, PIN_RECORD, FIRST_PASSKEY = 1, 2, 64
-#: Interrupts go on using this much below an idle thread's stack.
-INTERRUPT_ROOM = 1024
+each_protocol = pytest.mark.parametrize("protocol", [PinProtocolV1, PinProtocolV2])
 
 
-def record(key, number):
-    """A record's value from flash, behind its version. docs/store.md has the layout."""
-    pages = range(STORE.start + 2 * 4096, STORE.stop, 4096)
-    cells = (key.flash[page + 16 + 408 * it :][:408] for page in pages for it in range(10))
-    [cell] = (
-        it for it in cells if it[:4] == b"\xff" * 4 and it[16:18] == number.to_bytes(2, "little")
-    )
-    return bytes(cell[25 : 24 + int.from_bytes(cell[18:20], "little")])
+@pytest.fixture(params=["bare", "tock"])
+def key(request):
+    if request.param == "tock":
+        return TockKey(request.getfixturevalue("tab"))
+    return EmulatedKey(request.getfixturevalue("image"))
 
 
-def signing_secrets(algorithm, seed):
-    def p256(seed):
-        scalar = sha256(b"nestkey-v1-P256-secret" + seed + b"\0").digest()
-        return [seed, scalar, scalar[::-1]]
-
-    def ml_dsa(seed):
-        shape = {"44": b"\4\4", "65": b"\6\5", "87": b"\x08\7"}[algorithm.name[-2:]]
-        return [seed, shake_256(seed + shape).digest(128)[32:]]
-
-    if algorithm.family == "classical":
-        return [*p256(seed), sha512(seed).digest()]
-    if algorithm.family == "post-quantum":
-        return ml_dsa(seed)
-    label = f"nestkey-hybrid-v1-P256-ML-DSA-{algorithm.name[-2:]}".encode()
-    inner, outer = (sha256(label + half + seed).digest() for half in (b"inner", b"outer"))
-    return [seed, *p256(inner), *ml_dsa(outer)]
+def made_up(name, length=32):
+    return shake_256(name.encode()).digest(length)
 
 
-def found(secrets, memory):
-    pieces = (it[at : at + 8] for it in secrets for at in range(0, len(it) - 7, 4))
-    return any(piece in memory for piece in pieces)
+def watched(protocol, secrets):
+    """A PIN protocol that adds its shared secrets to `secrets`, and all that they encrypt."""
 
+    class Watched(protocol):
+        def encapsulate(self, peer):
+            public, shared = super().encapsulate(peer)
+            secrets.append(shared)
+            return public, shared
 
-def check_clean(key, secrets):
-    """Masks and rejected candidates live only in the stack and the message buffer, so those must
-    be zero throughout. The named secrets must not be anywhere."""
-    key.wait(20)
-    while key.chip.nvic.active:
-        key.wait(0.01)
-    symbols = key.images[0].symbols
-    [buffer] = (symbols[it] for it in symbols if readable(it).endswith("link::BUFFER"))
-    assert not any(key.chip.cpu.read(buffer.start, len(buffer))[:7609])
-    assert not any(key.ram[: key.chip.cpu.get(SP) - RAM_START - INTERRUPT_ROOM])
-    assert not any(key.chip.cpu.fpu_registers)
-    assert not found(secrets, key.ram)
+        def encrypt(self, shared, plain):
+            sealed = super().encrypt(shared, plain)
+            secrets.extend([sealed, plain.rstrip(b"\0")])
+            return sealed
+
+        def decrypt(self, shared, sealed):
+            secrets.append(sealed)
+            return super().decrypt(shared, sealed)
+
+    return Watched()
 
 
 @each_algorithm
@@ -95,21 +95,33 @@ def test_no_secret_outlives_a_command_a_cancel_or_an_error(key, ctap, algorithm)
 
     key.auto_touch = False
     raw = Raw(ctap.device)
-    for wait_ms, end in (
-        (12, CTAPHID.CANCEL),
-        (40, CTAPHID.CANCEL),
-        (900, CTAPHID.INIT),
-        (900, None),
-    ):
+    endings = [(0, CTAPHID.CANCEL), (30, CTAPHID.CANCEL), (900, CTAPHID.INIT)]
+    for wait_ms, end in endings + [(900, None)] * isinstance(key, EmulatedKey):
         raw.send(CTAPHID.CBOR, login_request(credential))
+        for _ in range(200):
+            key.wait(1)
+            if found(secrets, core(key).ram):
+                break
         key.wait(wait_ms)
-        assert found(secrets, key.ram)  # The search can find them.
+        assert found(secrets, core(key).ram)  # The search can find them.
         raw.send(end, bytes(8 * (end == CTAPHID.INIT))) if end else key.bus_reset()
         key.wait(100)
         check_clean(key, secrets)
 
 
-def test_a_response_that_the_host_never_reads_is_wiped(key, ctap):
+def test_starting_leaves_no_stored_secret(key, ctap):
+    ClientPin(ctap).set_pin(PIN)
+    verified_passkey(ctap, ES256)
+    secrets = [record(key, MASTER), record(key, PIN_RECORD)[:16], record(key, FIRST_PASSKEY)[-32:]]
+    replug(key)
+    for _ in range(10):
+        key.wait(500)
+        check_clean(key, secrets)
+
+
+def test_a_response_that_the_host_never_reads_is_wiped(image):
+    key = EmulatedKey(image)
+    ctap = connect(key)
     credential, _ = register(ctap, HYBRID_87)
     key.usb.set_reading(False)
     Raw(ctap.device).send(CTAPHID.CBOR, login_request(credential))
@@ -120,28 +132,90 @@ def test_a_response_that_the_host_never_reads_is_wiped(key, ctap):
     log_in(connect(key), credential)
 
 
-def test_the_pin_and_its_hash_leave_ram(key, ctap):
-    secrets = [
-        it
-        for pin in (PIN, "a longer second")
-        for it in (pin.encode(), sha256(pin.encode()).digest())
-    ]
-    ClientPin(ctap).set_pin(PIN)
+def test_a_request_that_the_host_never_finishes_is_wiped(key, ctap):
+    raw, secret = Raw(ctap.device), made_up("half a request", 500)
+    for report in packets(raw.channel, CTAPHID.CBOR, secret)[:3]:
+        raw.connection.write_packet(report)
+    key.wait(40)
+    assert found([secret], core(key).ram)
+    assert raw.receive()[0] == CTAPHID.ERROR
+    check_clean(key, [secret])
+
+
+@pytest.mark.parametrize("length", [57, 500])
+def test_a_message_that_no_command_sees_is_wiped(key, ctap, length):
+    secret = made_up("ping", length)
+    assert ctap.device.ping(secret) == secret
+    check_clean(key, [secret])
+
+
+@each_protocol
+def test_the_pin_its_hash_and_what_carries_them_leave_ram(key, ctap, protocol):
+    secrets = [sha256(pin.encode()).digest() for pin in (PIN, "a longer second")]
+    protocol = watched(protocol, secrets)
+    ClientPin(ctap, protocol).set_pin(PIN)
     check_clean(key, secrets)
     with refused(ERR.PIN_INVALID):
-        token(ctap, PERMISSION.CREDENTIAL_MGMT, pin="a longer second")
+        token(ctap, PERMISSION.CREDENTIAL_MGMT, pin="a longer second", protocol=protocol)
     check_clean(key, secrets)
-    _, issued = token(ctap, PERMISSION.CREDENTIAL_MGMT)
+    _, issued = token(ctap, PERMISSION.CREDENTIAL_MGMT, protocol=protocol)
     check_clean(key, secrets)
-    assert found([issued], key.ram)
-    ClientPin(ctap).change_pin(PIN, "a longer second")
+    assert found([issued], core(key).ram)
+    ClientPin(ctap, protocol).change_pin(PIN, "a longer second")
     check_clean(key, [*secrets, issued])
+
+
+def test_a_token_leaves_ram_when_it_expires(key, ctap):
+    ClientPin(ctap).set_pin(PIN)
+    _, issued = token(ctap, PERMISSION.CREDENTIAL_MGMT)
+    key.wait(31_000)
+    check_clean(key, [issued])
+
+
+def test_a_large_blob_its_key_and_a_cred_blob_leave_ram(key, ctap):
+    blob, contents = made_up("credBlob"), made_up("large blob", 300)
+    asked = {"largeBlobKey": True, "credBlob": blob}
+    credential, made = register(ctap, ES256, options=RK, extensions=asked)
+    secrets = [made.large_blob_key, blob, contents]
+    check_clean(key, secrets)
+    response = log_in(ctap, credential, extensions=dict.fromkeys(asked, True))
+    assert (response.large_blob_key, response.auth_data.extensions["credBlob"]) == (*secrets[:2],)
+    check_clean(key, secrets)
+    LargeBlobs(ctap).write_blob_array([{1: contents}])
+    check_clean(key, secrets)
+    assert LargeBlobs(ctap).read_blob_array() == [{1: contents}]
+    check_clean(key, secrets)
+    ClientPin(ctap).set_pin(PIN)
+    [listed] = manager(ctap).enumerate_creds(sha256(RP_ID.encode()).digest())
+    assert made.large_blob_key in listed.values()
+    check_clean(key, secrets)
+
+
+def test_an_attestation_key_leaves_ram(key, ctap):
+    parameters = attestation_parameters()
+    secrets = [parameters["private_key"], parameters["private_key"][::-1]]
+    owner_sets(ctap, Setting.ATTESTATION, value="certificate", **parameters)
+    check_clean(key, secrets)
+    assert register(ctap, ES256)[1].att_stmt["x5c"] == [parameters["certificate"]]
+    check_clean(key, secrets)
+
+
+@each_protocol
+def test_hmac_secrets_salts_and_outputs_leave_ram(key, ctap, protocol):
+    secrets = []
+    salts = Salts(ctap, made_up("salts", 64), watched(protocol, secrets))
+    asked = {"hmac-secret": True, "hmac-secret-mc": salts.input}
+    credential, made = register(ctap, ES256, extensions=asked)
+    secrets.append(salts.read(made, "hmac-secret-mc"))
+    check_clean(key, secrets)
+    secrets.append(salts.read(log_in(ctap, credential, extensions={"hmac-secret": salts.input})))
+    check_clean(key, secrets)
 
 
 @pytest.mark.parametrize("change", ["delete", "pin", "reset"])
 def test_what_is_deleted_leaves_flash(key, ctap, change):
     ClientPin(ctap).set_pin(PIN)
-    credential, _ = verified_passkey(ctap, HYBRID_87)
+    credential, _ = verified_passkey(ctap, ES256)
     seed, pin = record(key, FIRST_PASSKEY)[-32:], record(key, PIN_RECORD)[:48]
     gone = {"delete": [seed], "pin": [pin], "reset": [seed, pin, record(key, MASTER)]}[change]
     assert pin.startswith(sha256(PIN.encode()).digest()[:16])
@@ -150,6 +224,6 @@ def test_what_is_deleted_leaves_flash(key, ctap, change):
     elif change == "pin":
         ClientPin(ctap).change_pin(PIN, "another")
     else:
-        ctap.reset()
-    assert not found(gone, key.flash)
+        replug(key).reset()
+    assert found(gone, storage(key)) == {}
     check_clean(key, gone)

@@ -28,6 +28,8 @@ static CONNECTED: AtomicBool = AtomicBool::new(false);
 static SUSPENDED: AtomicBool = AtomicBool::new(false);
 /// Whether the bus has been suspended since the running command began.
 static INTERRUPTED: AtomicBool = AtomicBool::new(false);
+/// Whether the task has handled a report since [`has_fallen_quiet`] was last true.
+static TRAFFIC: AtomicBool = AtomicBool::new(false);
 
 /// Must come before anything else in this module.
 pub fn init() {
@@ -63,6 +65,19 @@ pub fn respond(request: Request<'static>, len: usize) {
 /// Waits until a command may have something new to send.
 pub fn changed() -> impl Future<Output = ()> {
     CHANGED.wait()
+}
+
+/// The task calls this after it has handled a report.
+pub fn note_traffic() {
+    TRAFFIC.store(true, Relaxed);
+}
+
+/// True once after reports have moved, when no transaction is under way any more.
+pub fn has_fallen_quiet() -> bool {
+    TRAFFIC.load(Relaxed)
+        && transport(|transport| {
+            transport.active_channel().is_none() && TRAFFIC.swap(false, Relaxed)
+        })
 }
 
 /// Whether a host has configured the device.

@@ -76,6 +76,9 @@ fn main() -> ! {
             wipe::dead_stack();
         }
         updates.idle();
+        if link::has_fallen_quiet() {
+            wipe::interrupts_stack();
+        }
         let Some(mut request) = link::next_request() else {
             continue;
         };

@@ -10,11 +10,24 @@ use nestkey_layout::RAM;
 
 use crate::panel;
 
+/// How far below the main loop an interrupt can reach between commands, several times over.
+const INTERRUPT_REACH: usize = 3072;
+
 /// Zeroes the FPU's scratch registers, and the whole stack below the caller.
 ///
 /// The other FPU registers are callee-saved, so they are back to what they held before the command.
-#[inline(never)]
 pub fn dead_stack() {
+    below_the_caller(RAM.len());
+}
+
+/// Zeroes the stack that interrupts use between commands, where the USB task copies reports.
+pub fn interrupts_stack() {
+    below_the_caller(INTERRUPT_REACH);
+}
+
+/// Zeroes at least `depth` bytes, or as many as the stack has left.
+#[inline(never)]
+fn below_the_caller(depth: usize) {
     // SAFETY: nothing below the stack pointer is live, and an interrupt that uses that space is
     // over before this goes on. The stack's end is the start of RAM, so it is aligned to a block.
     unsafe {
@@ -24,19 +37,27 @@ pub fn dead_stack() {
             ".irp pair, d0, d1, d2, d3, d4, d5, d6, d7",
             "vmov \\pair, r2, r3",
             ".endr",
-            "ldr r0, =_stack_end",
             "mov r1, sp",
-            "bic r12, r1, #63",
-            // Blocks of 64 bytes, then words.
+            "subs r0, r1, r0",
+            "bic r0, r0, #255",
+            "ldr r12, =_stack_end",
+            "cmp r0, r12",
+            "it lo",
+            "movlo r0, r12",
+            "bic r12, r1, #255",
+            // Blocks of 256 bytes, then words.
             "b 3f",
-            "2: vstmia r0!, {{d0-d7}}",
+            "2:",
+            ".rept 4",
+            "vstmia r0!, {{d0-d7}}",
+            ".endr",
             "3: cmp r0, r12",
             "blo 2b",
             "b 5f",
             "4: str r2, [r0], #4",
             "5: cmp r0, r1",
             "blo 4b",
-            out("r0") _, out("r1") _, out("r2") _, out("r3") _, out("r12") _,
+            inout("r0") depth => _, out("r1") _, out("r2") _, out("r3") _, out("r12") _,
             out("d0") _, out("d1") _, out("d2") _, out("d3") _,
             out("d4") _, out("d5") _, out("d6") _, out("d7") _,
         );

@@ -29,6 +29,8 @@ include!(concat!(env!("OUT_DIR"), "/board.rs"));
 
 /// How often an idle key looks at its button, which U2F needs between its polls.
 const IDLE_MS: u32 = 15;
+/// More than the bytes of stack that moving a report takes.
+const PUMP_STACK: usize = 768;
 
 /// The signer works faster in a buffer that is aligned to words.
 #[repr(C, align(4))]
@@ -101,7 +103,8 @@ fn serve(buffers: &'static mut Buffers) -> Result<Infallible, &'static str> {
             }
             None => alarm.sleep(IDLE_MS),
         }
-        hid.pump();
+        // The pump copies reports, and a response can hold a secret.
+        nestkey_wipe::stack_after::<PUMP_STACK, _>(|| hid.pump());
         if hid.transport().take_wink() {
             person.panel.wink();
         }

@@ -22,6 +22,7 @@ pub type Writer = HidWriter<'static, Driver, REPORT_LEN>;
 pub async fn pump(mut reader: Reader, mut writer: Writer) -> ! {
     let mut report = [0; REPORT_LEN];
     loop {
+        link::note_traffic();
         let deadline_ms = transport(|transport| transport.deadline_ms());
         let received = read(&mut reader, &mut report);
         if let Either3::First(()) = select3(received, link::changed(), until(deadline_ms)).await {
