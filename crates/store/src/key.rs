@@ -4,6 +4,7 @@
 pub const PASSKEY_CAPACITY: usize = 500;
 
 const FIRST_CHUNK: u16 = 16;
+const CHUNKS: u16 = 46;
 const FIRST_PASSKEY: u16 = 64;
 
 /// The name of a record.
@@ -23,9 +24,9 @@ impl Key {
     pub(crate) const ENTERPRISE_ATTESTATION_HEAD: Self = Self(5);
     pub(crate) const BLOB_HEAD: Self = Self(15);
 
-    /// The records whose loss must close the store, since their absence would mean "no PIN" or
-    /// "default settings".
-    pub(crate) const VITAL: [Self; 5] = [
+    /// The records that format 1 always has, if only empty. Never add to this: from format 2 on,
+    /// the root lists what there is, and a record that it does not list has its default.
+    pub(crate) const ALWAYS_IN_FORMAT_1: [Self; 5] = [
         Self::MASTER,
         Self::PIN,
         Self::SETTINGS,
@@ -35,6 +36,9 @@ impl Key {
 
     /// One more than the highest [`Key::number`].
     pub(crate) const COUNT: usize = FIRST_PASSKEY as usize + PASSKEY_CAPACITY;
+
+    /// What [`Key::COUNT`] may grow to. Both stores check that they have the room.
+    pub(crate) const LIMIT: usize = 570;
 
     /// The passkey in `slot`, if that is below [`PASSKEY_CAPACITY`].
     pub const fn passkey(slot: u16) -> Option<Self> {
@@ -47,12 +51,15 @@ impl Key {
 
     /// Every passkey's key, stored or not, in the order of their slots.
     pub fn passkeys() -> impl Iterator<Item = Self> {
-        (FIRST_PASSKEY..Self::COUNT as u16).map(Self)
+        (FIRST_PASSKEY..FIRST_PASSKEY + PASSKEY_CAPACITY as u16).map(Self)
     }
 
     /// The slot, if this names a passkey.
     pub const fn slot(self) -> Option<u16> {
-        self.0.checked_sub(FIRST_PASSKEY)
+        match self.0.checked_sub(FIRST_PASSKEY) {
+            Some(slot) if (slot as usize) < PASSKEY_CAPACITY => Some(slot),
+            _ => None,
+        }
     }
 
     /// The number that stands for this key in flash.
@@ -73,8 +80,16 @@ impl Key {
         (0..Self::COUNT as u16).map(Self)
     }
 
-    pub(crate) fn is_vital(self) -> bool {
-        Self::VITAL.contains(&self)
+    /// Whether deleting the record leaves an empty one, which tells it from one that was lost.
+    pub(crate) fn stays_when_empty(self) -> bool {
+        self == Self::BLOB_HEAD || Self::ALWAYS_IN_FORMAT_1.contains(&self)
+    }
+
+    /// Whether the root's inventory covers this key. A large value's head covers its chunks, and
+    /// no store opens without its PIN's record.
+    pub(crate) fn is_inventoried(self) -> bool {
+        let is_chunk = (FIRST_CHUNK..FIRST_CHUNK + CHUNKS).contains(&self.0);
+        !is_chunk && self != Self::ROOT && self != Self::PIN
     }
 
     pub(crate) const fn chunk(index: usize) -> Self {

@@ -1,15 +1,20 @@
 //! Values longer than a record, changed atomically with no copy in RAM.
 //!
 //! A value has two banks of chunk records, and a head record that names the current bank and the
-//! length. A new value is staged in the other bank, and writing the head commits it.
+//! length. A new value is staged in the other bank, and writing the head commits it. Only one value
+//! is staged at a time, so the three share the room for that.
 
 use zeroize::Zeroizing;
 
-use crate::{Checkpoint, Error, Key, MAX_RECORD_LEN, Records};
+use crate::key::Key;
+use crate::records::{Checkpoint, Error, MAX_RECORD_LEN, Records};
 
 const CHUNK_LEN: usize = MAX_RECORD_LEN;
 const ATTESTATION_CHUNKS: usize = 6;
 const BLOB_CHUNKS: usize = 11;
+
+/// How many of the chunks' keys are unused at any time, since only one value is staged.
+pub(crate) const IDLE_CHUNKS: usize = 2 * ATTESTATION_CHUNKS;
 
 /// A value that spans several records of any [`Records`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -40,13 +45,8 @@ impl Large {
     /// The value's length, which is zero if there is none.
     pub fn len(self, records: &mut dyn Records) -> Result<usize, Error> {
         let head = self.head(records)?;
-        let whole = (0..head.len.div_ceil(CHUNK_LEN))
-            .all(|index| records.tag(self.chunk(head.bank, index)).is_some());
-        if whole {
-            Ok(head.len)
-        } else {
-            Err(Error::Lost)
-        }
+        self.require_chunks(records, head.bank, head.len)?;
+        Ok(head.len)
     }
 
     /// Copies from `offset` until `out` or the value ends, and returns the number of bytes.
@@ -75,7 +75,8 @@ impl Large {
     /// Adds `bytes` to the next value, of which `offset` bytes are staged. Zero starts afresh.
     ///
     /// It costs one write for each 384-byte chunk that it touches. Readers see the current value
-    /// until [`Large::commit`], and what is staged does not outlast the power.
+    /// until [`Large::commit`]. What is staged lasts until the power goes or another value is
+    /// staged, and going on after that gives [`Error::Lost`].
     pub fn stage(
         self,
         records: &mut dyn Records,
@@ -87,6 +88,10 @@ impl Large {
             return Err(Error::OutOfRange);
         }
         let bank = !self.head_or_none(records)?.bank;
+        self.require_chunks(records, bank, offset)?;
+        for other in Self::ALL.into_iter().filter(|&other| other != self) {
+            other.tidy(records, checkpoint)?;
+        }
         let mut buffer = Zeroizing::new([0; CHUNK_LEN]);
         while !bytes.is_empty() {
             let (key, start) = (self.chunk(bank, offset / CHUNK_LEN), offset % CHUNK_LEN);
@@ -114,8 +119,14 @@ impl Large {
             return Err(Error::OutOfRange);
         }
         let bank = !self.head_or_none(records)?.bank;
+        self.require_chunks(records, bank, len)?;
         let [low, high] = (len as u16).to_le_bytes();
-        records.write(self.head_key(), 0, &[bank.into(), low, high], checkpoint)?;
+        let head: &[u8] = if len > 0 {
+            &[bank.into(), low, high]
+        } else {
+            &[]
+        };
+        records.write(self.head_key(), 0, head, checkpoint)?;
         self.tidy(records, checkpoint)
     }
 
@@ -133,6 +144,12 @@ impl Large {
             }
         }
         Ok(())
+    }
+
+    fn require_chunks(self, records: &dyn Records, bank: bool, len: usize) -> Result<(), Error> {
+        let is_there = |index| records.tag(self.chunk(bank, index)).is_some();
+        let whole = (0..len.div_ceil(CHUNK_LEN)).all(is_there);
+        whole.then_some(()).ok_or(Error::Lost)
     }
 
     fn head(self, records: &mut dyn Records) -> Result<Head, Error> {
@@ -161,7 +178,7 @@ impl Large {
         }
     }
 
-    const fn head_key(self) -> Key {
+    pub(crate) const fn head_key(self) -> Key {
         match self {
             Self::Attestation => Key::ATTESTATION_HEAD,
             Self::EnterpriseAttestation => Key::ENTERPRISE_ATTESTATION_HEAD,

@@ -1,7 +1,7 @@
 //! What the authenticator asks of persistent storage.
 
-use crate::Key;
-use crate::service::Sealed;
+use crate::damage::Damage;
+use crate::key::Key;
 
 /// The most bytes in one record. Longer values are [`Large`](crate::Large).
 pub const MAX_RECORD_LEN: usize = 384;
@@ -13,10 +13,10 @@ pub type Checkpoint<'a> = &'a mut dyn FnMut();
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Error {
-    /// This passkey or large value is damaged. It can be written again or deleted, and nothing
-    /// else is affected.
+    /// This record or large value is damaged. It can be written again or deleted, and nothing else
+    /// is affected.
     Lost,
-    /// Damage may have hit the master key, the PIN or a setting. Only a reset works.
+    /// The PIN's record is lost, so nothing can tell the owner from a thief. Only a reset works.
     FailedClosed,
     /// A later version wrote this store. Nothing works, not even a reset, and nothing is changed.
     NewerFormat,
@@ -40,6 +40,9 @@ impl core::fmt::Display for Error {
 
 impl core::error::Error for Error {}
 
+/// Keeps [`Records`] to this crate's stores, so that it can grow.
+pub trait Sealed {}
+
 /// Small records under fixed [`Key`]s, and one counter.
 ///
 /// Every key has room reserved, so no write fails for lack of space. Each change is atomic under a
@@ -50,6 +53,11 @@ impl core::error::Error for Error {}
 pub trait Records: Sealed {
     /// The error that every call gets, if the store as a whole is out of service.
     fn status(&self) -> Result<(), Error>;
+
+    /// The format that the store is kept in: 2, or 1 while it is
+    /// [on trial](crate::LogStore::mount_on_trial) and the first release must be able to read all
+    /// that is written.
+    fn format(&self) -> u8;
 
     /// The tag that the record was written with, or `None` if there is no record. This reads RAM
     /// alone, so it is the way to count, list and search.
@@ -66,6 +74,10 @@ pub trait Records: Sealed {
     ///
     /// Bytes past the record's end are unspecified.
     fn peek(&mut self, key: Key, out: &mut [u8]) -> Result<(), Error>;
+
+    /// A number that changes, but for a chance of one in 2³², whenever a passkey does. It is made
+    /// from their secrets, so key a hash with another before showing it.
+    fn passkeys_checksum(&mut self) -> Result<u32, Error>;
 
     /// Creates or replaces a record.
     fn write(
@@ -86,6 +98,17 @@ pub trait Records: Sealed {
 
     /// Raises the counter, as a rule by one, and returns its new value.
     fn tick(&mut self, checkpoint: Checkpoint) -> Result<u32, Error>;
+
+    /// Looks for damage that has come since the mount, repairs what it can, and adds the rest to
+    /// [`Records::damage`]. It writes nothing to a sound store.
+    fn check(&mut self, checkpoint: Checkpoint) -> Result<(), Error>;
+
+    /// What has been lost. A lost passkey is absent, and reading anything else that is lost gives
+    /// [`Error::Lost`] until it is written again or the damage is dismissed.
+    fn damage(&self) -> Damage;
+
+    /// Forgets the damage, once the owner knows of it. What was lost is then simply absent.
+    fn dismiss_damage(&mut self, checkpoint: Checkpoint) -> Result<(), Error>;
 
     /// Removes every record, as one change, and reopens a store that has failed closed.
     fn reset(&mut self, checkpoint: Checkpoint) -> Result<(), Error>;

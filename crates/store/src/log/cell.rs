@@ -6,8 +6,8 @@
 use embedded_storage::nor_flash::MultiwriteNorFlash;
 
 use super::region::Region;
-use crate::Error;
 use crate::cell::{CELL_LEN, CHECKSUM, CLAIM, Cell, SEQUENCE, TOMBSTONE};
+use crate::records::Error;
 
 impl Cell {
     pub(super) fn load<F: MultiwriteNorFlash>(
@@ -16,6 +16,11 @@ impl Cell {
         at: usize,
     ) -> Result<(), Error> {
         region.read(at, &mut self.0)
+    }
+
+    /// Whether the words around a record, which its checksum does not cover, are as written.
+    pub(super) fn is_framed(&self) -> bool {
+        self.word(CLAIM) == 0 && self.is_erased_from(self.end())
     }
 
     /// Writes the record to a blank cell. A damaged record stays damaged.

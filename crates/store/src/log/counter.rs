@@ -7,13 +7,12 @@
 
 use embedded_storage::nor_flash::MultiwriteNorFlash;
 
-use super::region::Region;
+use super::region::{COUNTER_MAGIC as MAGIC, Region};
 use crate::cell::{ERASED, PAGE_LEN, WORD};
-use crate::{Checkpoint, Error};
+use crate::records::{Checkpoint, Error};
 
 pub(super) const PAGES: usize = 2;
 
-const MAGIC: u32 = u32::from_le_bytes(*b"nkCT");
 const EPOCH: usize = 2 * WORD;
 const NOT_EPOCH: usize = 3 * WORD;
 const FIRST_TICK: usize = 4 * WORD;
@@ -100,18 +99,53 @@ impl Counter {
         }
         let end = (epoch + 1) * TICKS_PER_EPOCH;
         // The leader goes last, so that one page always holds the value.
+        self.value = epoch * TICKS_PER_EPOCH;
         for page in [1 - self.leader, self.leader] {
             if self.ends[page] != end {
-                let at = page * PAGE_LEN;
-                region.erase(at, MAGIC, checkpoint)?;
-                region.write_word(at + EPOCH, epoch)?;
-                region.write_word(at + NOT_EPOCH, !epoch)?;
-                region.write_word(at, MAGIC)?;
-                self.ends[page] = end;
+                self.rewrite(region, page, epoch, checkpoint)?;
             }
         }
-        self.value = epoch * TICKS_PER_EPOCH;
         self.ceiling = end;
+        Ok(())
+    }
+
+    /// Gives each page that has no header one, with the count. The ceiling may rise.
+    pub(super) fn restore<F: MultiwriteNorFlash>(
+        &mut self,
+        region: &mut Region<F>,
+        checkpoint: Checkpoint,
+    ) -> Result<(), Error> {
+        let Some(page) = self.ends.iter().position(|&end| end == 0) else {
+            return Ok(());
+        };
+        let end = self.ends[1 - page];
+        if end > 0 && end >= self.ceiling {
+            return self.rewrite(region, page, end / TICKS_PER_EPOCH - 1, checkpoint);
+        }
+        match self.begin_epoch(region, checkpoint) {
+            // A counter that has run out is no reason to close the store.
+            Err(Error::OutOfRange) => Ok(()),
+            other => other,
+        }
+    }
+
+    /// The value is within `epoch`.
+    fn rewrite<F: MultiwriteNorFlash>(
+        &mut self,
+        region: &mut Region<F>,
+        page: usize,
+        epoch: u32,
+        checkpoint: Checkpoint,
+    ) -> Result<(), Error> {
+        let at = page * PAGE_LEN;
+        region.erase(at, checkpoint)?;
+        if let Some(last) = self.value.checked_sub(epoch * TICKS_PER_EPOCH + 1) {
+            region.write_word(tick_address(page, last), 0)?;
+        }
+        region.write_word(at + EPOCH, epoch)?;
+        region.write_word(at + NOT_EPOCH, !epoch)?;
+        region.write_word(at, MAGIC)?;
+        self.ends[page] = (epoch + 1) * TICKS_PER_EPOCH;
         Ok(())
     }
 

@@ -1,75 +1,168 @@
 //! Where each record lies, and each passkey's tag.
 
-use super::page::{PAGES, Place};
-use crate::{Key, PASSKEY_CAPACITY};
+use super::page::{PAGES_WITH_BORROWED, Place};
+use crate::key::{Key, PASSKEY_CAPACITY};
+
+/// The records that have a second copy, on another page. Their numbers are their places here.
+pub(super) const DOUBLED: [Key; 4] = [Key::ROOT, Key::MASTER, Key::PIN, Key::SETTINGS];
+/// Marks the key of a second copy in flash. The first release refuses a store that has one.
+const SECOND_COPY: u16 = 0x8000;
+const ENTRIES: usize = Key::COUNT + DOUBLED.len();
 
 /// Zero stands for no record, so that an empty index costs a firmware image no initial data.
 const PRESENT: u16 = 0x8000;
 const HAS_VALUE: u16 = 0x4000;
 const PLACE: u16 = 0x3FFF;
 
+/// One copy of a record.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) struct Entry {
+    pub(super) key: Key,
+    is_second: bool,
+}
+
+impl Entry {
+    pub(super) const fn first(key: Key) -> Self {
+        Self {
+            key,
+            is_second: false,
+        }
+    }
+
+    /// The first copy, and the second if the record can have one.
+    pub(super) fn copies(key: Key) -> impl DoubleEndedIterator<Item = Self> {
+        [Some(Self::first(key)), Self::first(key).other()]
+            .into_iter()
+            .flatten()
+    }
+
+    pub(super) fn from_number(number: u16) -> Option<Self> {
+        let first = Self::first(Key::from_number(number & !SECOND_COPY)?);
+        match number & SECOND_COPY {
+            0 => Some(first),
+            _ => first.other(),
+        }
+    }
+
+    /// The number that stands for this copy in flash.
+    pub(super) fn number(self) -> u16 {
+        self.key.number() | (SECOND_COPY * u16::from(self.is_second))
+    }
+
+    /// The record's other copy.
+    pub(super) fn other(self) -> Option<Self> {
+        (usize::from(self.key.number()) < DOUBLED.len()).then_some(Self {
+            is_second: !self.is_second,
+            ..self
+        })
+    }
+
+    fn position(self) -> usize {
+        usize::from(self.key.number()) + Key::COUNT * usize::from(self.is_second)
+    }
+
+    fn at(position: usize) -> Option<Self> {
+        Self::from_number(match position.checked_sub(Key::COUNT) {
+            Some(number) => number as u16 | SECOND_COPY,
+            None => position as u16,
+        })
+    }
+}
+
 pub(super) struct Index {
-    entries: [u16; Key::COUNT],
+    entries: [u16; ENTRIES],
     tags: [u16; PASSKEY_CAPACITY],
 }
 
 impl Index {
     pub(super) const fn new() -> Self {
         Self {
-            entries: [0; Key::COUNT],
+            entries: [0; ENTRIES],
             tags: [0; PASSKEY_CAPACITY],
         }
     }
 
-    pub(super) fn place(&self, key: Key) -> Option<Place> {
-        let entry = self.entries[usize::from(key.number())];
-        (entry != 0).then_some(Place(entry & PLACE))
+    pub(super) fn place(&self, entry: Entry) -> Option<Place> {
+        let bits = self.entries[entry.position()];
+        (bits != 0).then_some(Place(bits & PLACE))
     }
 
+    /// The page that the record's other copy lies on, and that this one must keep off.
+    pub(super) fn page_of_other(&self, entry: Entry) -> Option<usize> {
+        self.place(entry.other()?).map(Place::page)
+    }
+
+    pub(super) fn copies(&self, key: Key) -> usize {
+        Entry::copies(key).filter_map(|it| self.place(it)).count()
+    }
+
+    /// As the first copy has it.
     pub(super) fn tag(&self, key: Key) -> Option<u16> {
-        let has_value = self.entries[usize::from(key.number())] & HAS_VALUE != 0;
-        has_value.then(|| key.slot().map_or(0, |slot| self.tags[usize::from(slot)]))
+        self.has_value(Entry::first(key))
+            .then(|| key.slot().map_or(0, |slot| self.tags[usize::from(slot)]))
     }
 
-    pub(super) fn insert(&mut self, key: Key, place: Place, tag: u16, len: usize) {
-        let flags = if len > 0 {
-            PRESENT | HAS_VALUE
-        } else {
-            PRESENT
-        };
-        self.entries[usize::from(key.number())] = flags | place.0;
-        if let Some(slot) = key.slot() {
+    pub(super) fn has_value(&self, entry: Entry) -> bool {
+        self.entries[entry.position()] & HAS_VALUE != 0
+    }
+
+    pub(super) fn insert(&mut self, entry: Entry, place: Place, tag: u16, len: usize) {
+        self.entries[entry.position()] = PRESENT | (HAS_VALUE * u16::from(len > 0)) | place.0;
+        if let Some(slot) = entry.key.slot() {
             self.tags[usize::from(slot)] = tag;
         }
     }
 
-    pub(super) fn moved(&mut self, key: Key, place: Place) {
-        let entry = &mut self.entries[usize::from(key.number())];
-        *entry = *entry & !PLACE | place.0;
+    pub(super) fn moved(&mut self, entry: Entry, place: Place) {
+        let bits = &mut self.entries[entry.position()];
+        *bits = *bits & !PLACE | place.0;
     }
 
-    pub(super) fn remove(&mut self, key: Key) {
-        self.entries[usize::from(key.number())] = 0;
+    pub(super) fn remove(&mut self, entry: Entry) {
+        self.entries[entry.position()] = 0;
+    }
+
+    pub(super) fn clear(&mut self) {
+        self.entries.fill(0);
     }
 
     pub(super) fn keep_only_root(&mut self) {
-        self.entries[1..].fill(0);
+        self.entries[1..Key::COUNT].fill(0);
+        self.entries[Key::COUNT + 1..].fill(0);
     }
 
-    pub(super) fn records(&self) -> impl Iterator<Item = (Key, Place)> {
-        Key::all().filter_map(|key| Some((key, self.place(key)?)))
+    pub(super) fn is_empty(&self) -> bool {
+        self.places().next().is_none()
     }
 
-    pub(super) fn first_in(&self, page: usize) -> Option<(Key, Place)> {
-        self.records().find(|(_, place)| place.page() == page)
+    pub(super) fn first_in(&self, page: usize) -> Option<(Entry, Place)> {
+        let (position, place) = self.places().find(|(_, place)| place.page() == page)?;
+        Some((Entry::at(position)?, place))
+    }
+
+    /// Whether the two pages hold the two copies of some record.
+    pub(super) fn share_a_record(&self, page: usize, other: usize) -> bool {
+        DOUBLED.into_iter().flat_map(Entry::copies).any(|entry| {
+            self.place(entry).map(Place::page) == Some(page)
+                && self.page_of_other(entry) == Some(other)
+        })
     }
 
     /// How many records each page holds.
-    pub(super) fn census(&self) -> [u8; PAGES] {
-        let mut live = [0; PAGES];
-        for (_, place) in self.records() {
+    pub(super) fn census(&self) -> [u8; PAGES_WITH_BORROWED] {
+        let mut live = [0; PAGES_WITH_BORROWED];
+        for (_, place) in self.places() {
             live[place.page()] += 1;
         }
         live
+    }
+
+    fn places(&self) -> impl Iterator<Item = (usize, Place)> {
+        let present = self
+            .entries
+            .iter()
+            .enumerate()
+            .filter(|(_, bits)| **bits != 0);
+        present.map(|(position, bits)| (position, Place(bits & PLACE)))
     }
 }

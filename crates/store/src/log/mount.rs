@@ -1,142 +1,123 @@
-//! Power-up and reset: reading the log, and finishing what a power cut interrupted.
+//! Power-up, migration and reset: bringing whatever flash holds to the state that changes rely on.
 
 use embedded_storage::nor_flash::MultiwriteNorFlash;
+use zeroize::Zeroizing;
 
 use super::LogStore;
 use super::counter::Counter;
-use super::page::{CELLS_PER_PAGE, PAGES, Page, Place, State};
-use crate::cell::{Cell, Content, FORMAT_VERSION, Header};
-use crate::service::tidy_large_values;
-use crate::{Checkpoint, Error, Key, MAX_RECORD_LEN};
-
-/// The first byte of the root record. The counter's ceiling follows it.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Phase {
-    Ready = 0,
-    /// No other record counts.
-    Resetting = 1,
-}
+use super::index::DOUBLED;
+use super::scan::Findings;
+use crate::damage::Damage;
+use crate::key::Key;
+use crate::records::{Checkpoint, Error, MAX_RECORD_LEN};
+use crate::root::{FIRST_FORMAT, FORMAT, Root};
+use crate::service::{Service, note_broken_large_values, tidy_large_values};
 
 impl<F: MultiwriteNorFlash> LogStore<F> {
-    /// Reads the log, and finishes whatever a power cut interrupted. Flash that has never held a
-    /// store is set up as an empty one. [`Records::status`](crate::Records::status) tells how it
-    /// went; a store that is damaged or newer is left as it was found.
+    /// Reads the log, finishes whatever a power cut interrupted, repairs damage, and migrates an
+    /// older format. Flash that has never held a store is set up as an empty one.
+    /// [`Records::status`](crate::Records::status) tells how it went; a store that is closed or
+    /// newer is left as it was found.
     pub fn mount(&mut self, checkpoint: Checkpoint) {
-        self.status = self.recover(checkpoint);
-        tidy_large_values(self, checkpoint);
+        self.mount_in(FORMAT, checkpoint);
     }
 
-    fn recover(&mut self, checkpoint: Checkpoint) -> Result<(), Error> {
-        self.scan(checkpoint)?;
-        let (phase, ceiling) = self.read_root()?.unzip();
-        self.counter = Counter::load(&mut self.region, ceiling.unwrap_or(0))?;
-        let has_vitals = Key::VITAL
-            .iter()
-            .all(|&key| self.index.place(key).is_some());
-        let never_set_up = self.index.records().next().is_none() && !self.counter.exists();
-        match phase {
-            Some(Phase::Ready) if has_vitals => self.scrub(checkpoint),
-            Some(Phase::Resetting) => self.finish_reset(checkpoint),
-            None if never_set_up => self.start_afresh(true, checkpoint),
-            _ => Err(Error::FailedClosed),
+    /// As [`Self::mount`], for firmware that may yet be replaced by the release before it: the
+    /// store stays in the format that it has. Call [`Self::mount`] once the firmware is there to stay.
+    ///
+    /// Until then, a store of format 1 that only format 2 can mend is closed or takes no changes.
+    pub fn mount_on_trial(&mut self, checkpoint: Checkpoint) {
+        self.mount_in(FIRST_FORMAT, checkpoint);
+    }
+
+    fn mount_in(&mut self, least_format: u8, checkpoint: Checkpoint) {
+        (self.format, self.health.status) = (least_format, Ok(()));
+        if self.guarded(|store| store.repair(checkpoint)).is_ok() && self.has_free_page() {
+            tidy_large_values(self, checkpoint);
         }
     }
 
-    fn scan(&mut self, checkpoint: Checkpoint) -> Result<(), Error> {
-        self.index.keep_only_root();
-        self.index.remove(Key::ROOT);
-        self.sequence = 0;
-        for number in 0..PAGES {
-            self.pages[number] = Page::load(&mut self.region, number)?;
+    /// Restores the log's invariants. Each step can be cut short, and is then taken again.
+    #[inline(never)]
+    pub(super) fn repair(&mut self, checkpoint: Checkpoint) -> Result<(), Error> {
+        let Findings { root, damage } = self.scan(None, checkpoint)?;
+        let ceiling = root.as_ref().map_or(0, |root| root.ceiling);
+        self.counter = Counter::load(&mut self.region, ceiling)?;
+        if root.as_ref().is_some_and(|root| root.resetting) {
+            return self.finish_reset(checkpoint);
         }
-        let most_wear = self.pages.iter().map(|page| page.wear).max().unwrap_or(0);
-        let mut cell = Cell::new();
-        for number in 0..PAGES {
-            for position in 0..CELLS_PER_PAGE {
-                let place = Place::new(number, position);
-                cell.load(&mut self.region, place.address())?;
-                match cell.content() {
-                    Content::Blank => continue,
-                    Content::Wiped => {}
-                    Content::Debris => self.pages[number].dirty = true,
-                    Content::Record(header) => self.admit(header, place, &mut cell)?,
-                }
-                self.pages[number].used = position as u8 + 1;
-            }
-            let page = &mut self.pages[number];
-            page.dirty |= page.used > 0 && page.state != State::Open;
-            if page.state == State::Raw {
-                page.wear = most_wear;
-            }
-            checkpoint();
+        if self.index.is_empty() && !self.counter.exists() {
+            self.discard_records(checkpoint)?;
+            return self.begin_reset(checkpoint);
         }
+        let is_there = |key| self.index.copies(key) > 0;
+        let can_open = match self.format {
+            FIRST_FORMAT => root.is_some() && Key::ALWAYS_IN_FORMAT_1.into_iter().all(is_there),
+            _ => is_there(Key::PIN),
+        };
+        if !can_open {
+            return Err(Error::FailedClosed);
+        }
+        self.health.damage = self.health.damage.merged(damage);
+        note_broken_large_values(self);
+        if self.find_free_page(checkpoint)? {
+            self.scrub(checkpoint)?;
+            self.counter.restore(&mut self.region, checkpoint)?;
+            self.restore_copies(root, checkpoint)?;
+        }
+        self.suspect = false;
         Ok(())
     }
 
-    /// Indexes a record, unless another copy outranks it. The loser's page is dirty.
-    fn admit(&mut self, header: Header, place: Place, scratch: &mut Cell) -> Result<(), Error> {
-        let key = Key::from_number(header.key)
-            .filter(|_| header.version <= FORMAT_VERSION.into())
-            .ok_or(Error::NewerFormat)?;
-        self.sequence = self.sequence.max(header.sequence);
-        if let Some(rival) = self.index.place(key) {
-            scratch.load(&mut self.region, rival.address())?;
-            let rival_sequence = scratch.header().map(|header| header.sequence);
-            // Copies of one write tie on the sequence number. An open page has all the records
-            // that were being moved, so preferring it leaves the other page with none.
-            let is_open = |place: Place| self.pages[place.page()].state == State::Open;
-            if (rival_sequence, is_open(rival)) >= (Some(header.sequence), is_open(place)) {
-                self.pages[place.page()].dirty = true;
-                return Ok(());
-            }
-            self.pages[rival.page()].dirty = true;
-        }
-        self.index.insert(key, place, header.tag, header.len);
-        Ok(())
-    }
-
-    fn read_root(&mut self) -> Result<Option<(Phase, u32)>, Error> {
-        let mut root = [0; MAX_RECORD_LEN];
-        let len = self.fetch(Key::ROOT, &mut root)?;
-        Ok(match root[..len] {
-            [0, a, b, c, d] => Some((Phase::Ready, u32::from_le_bytes([a, b, c, d]))),
-            [1, a, b, c, d] => Some((Phase::Resetting, u32::from_le_bytes([a, b, c, d]))),
-            _ => None,
-        })
-    }
-
-    pub(super) fn write_root(&mut self, phase: Phase, checkpoint: Checkpoint) -> Result<(), Error> {
-        let [a, b, c, d] = self.counter.ceiling.to_le_bytes();
-        self.append(Key::ROOT, 0, &[phase as u8, a, b, c, d], checkpoint)
-    }
-
-    pub(super) fn start_afresh(
+    /// Brings the root up to date, which is all that a migration takes, and then makes the copies
+    /// that are missing.
+    fn restore_copies(
         &mut self,
-        closed: bool,
+        stored: Option<Root>,
         checkpoint: Checkpoint,
     ) -> Result<(), Error> {
-        if closed {
-            // A store that is out of service may have no room for the intent, and stays out of
-            // service wherever this is cut short.
-            self.discard_records(checkpoint)?;
+        let root = self.root(None);
+        if stored.as_ref() != Some(&root) {
+            self.write_root(&root, checkpoint)?;
         }
-        self.write_root(Phase::Resetting, checkpoint)?;
+        for key in DOUBLED {
+            if self.format > FIRST_FORMAT && self.index.copies(key) == 1 {
+                let mut value = Zeroizing::new([0; MAX_RECORD_LEN]);
+                let len = self.fetch(key, &mut value)?;
+                self.append(key, 0, &value[..len], checkpoint)?;
+            }
+        }
+        Ok(())
+    }
+
+    pub(super) fn start_afresh(&mut self, checkpoint: Checkpoint) -> Result<(), Error> {
+        match self.repair(checkpoint) {
+            Ok(()) if self.has_free_page() => {}
+            // There may be no room to write the intent. Wherever this is cut short, what is left
+            // is closed or still behind its PIN.
+            Ok(()) | Err(Error::FailedClosed) => self.discard_records(checkpoint)?,
+            Err(error) => return Err(error),
+        }
+        self.begin_reset(checkpoint)
+    }
+
+    fn begin_reset(&mut self, checkpoint: Checkpoint) -> Result<(), Error> {
+        let intent = Root {
+            resetting: true,
+            ..self.root(None)
+        };
+        self.write_root(&intent, checkpoint)?;
         self.finish_reset(checkpoint)
     }
 
     fn finish_reset(&mut self, checkpoint: Checkpoint) -> Result<(), Error> {
         self.discard_records(checkpoint)?;
-        for key in Key::VITAL {
+        (self.health.damage, self.suspect) = (Damage::NONE, false);
+        for key in Key::ALWAYS_IN_FORMAT_1 {
             self.append(key, 0, &[], checkpoint)?;
         }
-        if !self.counter.exists() {
-            match self.counter.begin_epoch(&mut self.region, checkpoint) {
-                // A counter that has run out is no reason to refuse a reset.
-                Ok(()) | Err(Error::OutOfRange) => {}
-                Err(error) => return Err(error),
-            }
-        }
-        self.write_root(Phase::Ready, checkpoint)
+        self.counter.restore(&mut self.region, checkpoint)?;
+        self.write_root(&self.root(None), checkpoint)
     }
 
     /// Erases every page that holds anything but the root.
@@ -145,6 +126,7 @@ impl<F: MultiwriteNorFlash> LogStore<F> {
         for (page, live) in self.pages.iter_mut().zip(self.index.census()) {
             page.dirty |= page.used > live;
         }
+        self.erase_dead_pages(checkpoint)?;
         self.scrub(checkpoint)
     }
 }

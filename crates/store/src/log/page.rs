@@ -2,7 +2,7 @@
 //!
 //! | Word | Field |
 //! |---|---|
-//! | 0 | Magic: `nk`, the format version and its complement. Written last after an erase |
+//! | 0 | Magic: `nk`, the layout version and its complement. Written last after an erase |
 //! | 1 | Zero once the page is retired, before its next erase |
 //! | 2 | Erase count, and its complement |
 //! | 3 | Zero once the page is open: the records that were moved here have all arrived |
@@ -12,14 +12,16 @@
 use embedded_storage::nor_flash::MultiwriteNorFlash;
 
 use super::counter;
-use super::region::Region;
-use crate::cell::{CELL_LEN, ERASED, FORMAT_VERSION, PAGE_LEN, WORD};
-use crate::{Checkpoint, Error};
+use super::region::{COUNTER_MAGIC, LOG_MAGIC as MAGIC, Region};
+use crate::cell::{CELL_LEN, ERASED, LAYOUT_VERSION, PAGE_LEN, WORD};
+use crate::records::{Checkpoint, Error};
 
 pub(super) const PAGES: usize = 64;
 pub(super) const CELLS_PER_PAGE: usize = 10;
+/// The log's number for the counter's second page, which it borrows when it has no free one.
+pub(super) const BORROWED: usize = PAGES;
+pub(super) const PAGES_WITH_BORROWED: usize = PAGES + 1;
 
-const MAGIC: u32 = u32::from_le_bytes([b'n', b'k', FORMAT_VERSION, !FORMAT_VERSION]);
 const WEAR: usize = 2 * WORD;
 const OPEN: usize = 3 * WORD;
 const HEADER_LEN: usize = 4 * WORD;
@@ -33,6 +35,8 @@ pub(super) enum State {
     /// Erased, and holding no record that counts.
     Spare,
     Open,
+    /// The page that can be borrowed, while it is not.
+    Counter,
 }
 
 /// What RAM holds about a page.
@@ -72,6 +76,18 @@ impl Page {
         wear: 0,
     };
 
+    pub(super) const COUNTER: Self = Self {
+        state: State::Counter,
+        ..Self::RAW
+    };
+
+    pub(super) fn is_counters<F: MultiwriteNorFlash>(
+        region: &mut Region<F>,
+        number: usize,
+    ) -> Result<bool, Error> {
+        Ok(region.read_word(address(number))? == COUNTER_MAGIC)
+    }
+
     pub(super) fn load<F: MultiwriteNorFlash>(
         region: &mut Region<F>,
         number: usize,
@@ -79,7 +95,7 @@ impl Page {
         let at = address(number);
         if let [b'n', b'k', version, complement] = region.read_word(at)?.to_le_bytes()
             && version == !complement
-            && version > FORMAT_VERSION
+            && version > LAYOUT_VERSION
         {
             return Err(Error::NewerFormat);
         }
@@ -100,6 +116,16 @@ impl Page {
         })
     }
 
+    /// Whether the header has been overwritten. An erase only sets bits, so however it is cut
+    /// short, no bit is clear in both the erase count and its complement.
+    pub(super) fn is_ruin<F: MultiwriteNorFlash>(
+        region: &mut Region<F>,
+        number: usize,
+    ) -> Result<bool, Error> {
+        let wear = region.read_word(address(number) + WEAR)?;
+        Ok((wear | wear >> 16) as u16 != u16::MAX && region.read_word(address(number))? != MAGIC)
+    }
+
     /// Makes the page spare.
     pub(super) fn erase<F: MultiwriteNorFlash>(
         &mut self,
@@ -109,8 +135,7 @@ impl Page {
     ) -> Result<(), Error> {
         let at = address(number);
         let wear = self.wear.saturating_add(1);
-        region.erase(at, MAGIC, checkpoint)?;
-
+        region.erase(at, checkpoint)?;
         region.write_word(at + WEAR, with_complement(wear))?;
         region.write_word(at, MAGIC)?;
         *self = Self {
@@ -130,13 +155,20 @@ impl Page {
         region.write_word(address(number) + OPEN, 0)
     }
 
+    pub(super) fn is_free(&self) -> bool {
+        matches!(self.state, State::Raw | State::Spare) && !self.dirty
+    }
+
     pub(super) fn has_room(&self) -> bool {
         self.state == State::Open && usize::from(self.used) < CELLS_PER_PAGE
     }
 }
 
 const fn address(page: usize) -> usize {
-    (counter::PAGES + page) * PAGE_LEN
+    match page {
+        BORROWED => (counter::PAGES - 1) * PAGE_LEN,
+        _ => (counter::PAGES + page) * PAGE_LEN,
+    }
 }
 
 fn with_complement(value: u16) -> u32 {

@@ -3,8 +3,12 @@
 use embedded_storage::nor_flash::MultiwriteNorFlash;
 use zeroize::Zeroizing;
 
-use crate::cell::{ERASED, PAGE_LEN, WORD};
-use crate::{Checkpoint, Error};
+use crate::cell::{ERASED, LAYOUT_VERSION, PAGE_LEN, WORD};
+use crate::records::{Checkpoint, Error};
+
+/// The first word of a page of the log, and of one of the counter.
+pub(super) const LOG_MAGIC: u32 = u32::from_le_bytes([b'n', b'k', LAYOUT_VERSION, !LAYOUT_VERSION]);
+pub(super) const COUNTER_MAGIC: u32 = u32::from_le_bytes(*b"nkCT");
 
 /// The second word of every page, after the magic.
 const RETIRED: usize = WORD;
@@ -65,18 +69,13 @@ impl<F: MultiwriteNorFlash> Region<F> {
         Ok(self.read_word(at)? == magic && self.read_word(at + RETIRED)? == ERASED)
     }
 
-    /// Erases the page at `at`. The caller writes its header, and `magic` last.
+    /// Erases the page at `at`. The caller writes its header, and the magic word last.
     ///
     /// A half-erased page can look like anything between its old self and a blank one, so its
     /// magic word is destroyed first. Retiring it before that clears 32 bits, which always shows,
     /// and so keeps a third write from the magic word.
-    pub(super) fn erase(
-        &mut self,
-        at: usize,
-        magic: u32,
-        checkpoint: Checkpoint,
-    ) -> Result<(), Error> {
-        if self.in_use(at, magic)? {
+    pub(super) fn erase(&mut self, at: usize, checkpoint: Checkpoint) -> Result<(), Error> {
+        if self.in_use(at, LOG_MAGIC)? || self.in_use(at, COUNTER_MAGIC)? {
             self.write_word(at + RETIRED, 0)?;
             self.write_word(at, 0)?;
         }

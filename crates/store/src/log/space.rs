@@ -1,4 +1,4 @@
-//! Finding a blank cell: compaction, wear levelling, and scrubbing pages after a power cut.
+//! Finding a blank cell: compaction and wear levelling.
 //!
 //! One page is always kept free. A page's records move there together and count only once it is
 //! opened, so no run of power cuts can use up the room that recovery needs.
@@ -6,9 +6,12 @@
 use embedded_storage::nor_flash::MultiwriteNorFlash;
 
 use super::LogStore;
-use super::page::{CELLS_PER_PAGE, PAGES, Place, State};
+use super::index::{DOUBLED, Entry};
+use super::page::{CELLS_PER_PAGE, PAGES, PAGES_WITH_BORROWED, Page, Place, State};
 use crate::cell::Cell;
-use crate::{Checkpoint, Error, Key};
+use crate::key::Key;
+use crate::large::IDLE_CHUNKS;
+use crate::records::{Checkpoint, Error};
 
 /// Compaction goes on until it has emptied a page that held no more records than this. Without
 /// that, records that never change end up spread evenly, and every other write costs an erase.
@@ -17,64 +20,82 @@ const FEW_RECORDS: u8 = 2;
 /// Records that never change are moved off a page once it is this many erases behind.
 const WEAR_GAP: u16 = 32;
 
-// With every key stored, the pages in use still have a dead cell each on average.
-const _: () = assert!(Key::COUNT <= (PAGES - 1) * (CELLS_PER_PAGE - 1));
+// With every key that there may come to be, the pages in use have a dead cell each on average.
+const _: () =
+    assert!(Key::LIMIT - IDLE_CHUNKS + DOUBLED.len() <= (PAGES - 1) * (CELLS_PER_PAGE - 1));
+// Whatever flash holds, there is a dead cell on a page that `top_up` may draw from.
+const _: () = assert!(Key::COUNT + DOUBLED.len() < (PAGES - 3 - DOUBLED.len()) * CELLS_PER_PAGE);
 
 impl<F: MultiwriteNorFlash> LogStore<F> {
-    /// Takes a blank cell in an open page.
-    pub(super) fn allocate(&mut self, checkpoint: Checkpoint) -> Result<Place, Error> {
-        let page = match self.pages.iter().position(|page| page.has_room()) {
-            Some(page) => page,
-            None if self.free_pages().count() > 1 => {
-                let page = self.spare_page(checkpoint)?;
-                self.pages[page].open(&mut self.region, page)?;
-                page
-            }
-            None => {
-                self.level_wear(checkpoint)?;
-                self.compact(checkpoint)?
-            }
-        };
-        Ok(self.take_cell(page))
-    }
-
-    /// Erases the dirty pages, and keeps their records.
-    pub(super) fn scrub(&mut self, checkpoint: Checkpoint) -> Result<(), Error> {
-        // Those with no records go first, since one of them may be the free page.
-        for (page, live) in self.index.census().into_iter().enumerate() {
-            if self.pages[page].dirty && live == 0 {
-                self.pages[page].erase(&mut self.region, page, checkpoint)?;
-            }
-        }
-        for page in 0..PAGES {
-            if self.pages[page].dirty {
-                self.relocate(page, checkpoint)?;
+    /// Takes a blank cell in an open page, but not in the one that has the record's other copy.
+    pub(super) fn allocate(
+        &mut self,
+        entry: Entry,
+        checkpoint: Checkpoint,
+    ) -> Result<Place, Error> {
+        // More than one turn is for cells that have been damaged since the mount.
+        for _ in 0..PAGES {
+            let taken = self.index.page_of_other(entry);
+            let roomy = (0..PAGES).find(|&page| self.pages[page].has_room() && Some(page) != taken);
+            let page = match roomy {
+                Some(page) => page,
+                None if self.free_pages().count() > 1 => {
+                    let page = self.spare_page(checkpoint)?;
+                    self.pages[page].open(&mut self.region, page)?;
+                    page
+                }
+                None => {
+                    self.level_wear(checkpoint)?;
+                    self.compact(self.index.page_of_other(entry), checkpoint)?
+                }
+            };
+            if self.skip_to_blank(page)? {
+                return Ok(self.take_cell(page));
             }
         }
-        Ok(())
+        Err(Error::Flash)
     }
 
-    /// Returns an open page with room. Every open page is full to begin with.
-    fn compact(&mut self, checkpoint: Checkpoint) -> Result<usize, Error> {
-        let (mut victim, mut live) = self.emptiest_page(None)?;
+    /// Returns an open page with room, and with none of the records of `untouched`.
+    fn compact(
+        &mut self,
+        untouched: Option<usize>,
+        checkpoint: Checkpoint,
+    ) -> Result<usize, Error> {
+        let (mut victim, mut live) = self.emptiest_page(&|page| Some(page) != untouched)?;
         loop {
             let target = self.relocate(victim, checkpoint)?;
             if live <= FEW_RECORDS {
                 return Ok(target);
             }
-            // Filling the target from the next victim gathers both pages' dead cells there, so
-            // each round's victim has fewer records than the last.
-            (victim, live) = self.emptiest_page(Some(target))?;
-            while self.pages[target].has_room() {
-                let Some((key, from)) = self.index.first_in(victim) else {
-                    return Ok(target);
-                };
-                self.copy(key, from, target, checkpoint)?;
-                Cell::new().wipe(&mut self.region, from.address())?;
-                live -= 1;
-                checkpoint();
+            (victim, live) = self.top_up(target, untouched, checkpoint)?;
+            if self.pages[target].has_room() {
+                return Ok(target);
             }
         }
+    }
+
+    /// Fills `target` from the emptiest other page, and returns that and the records left in it.
+    ///
+    /// This gathers both pages' dead cells there, so it has fewer records than `target` began with.
+    pub(super) fn top_up(
+        &mut self,
+        target: usize,
+        untouched: Option<usize>,
+        checkpoint: Checkpoint,
+    ) -> Result<(usize, u8), Error> {
+        let (source, mut live) = self.emptiest_page(&|page| {
+            page != target && Some(page) != untouched && !self.index.share_a_record(page, target)
+        })?;
+        while self.pages[target].has_room()
+            && let Some((entry, from)) = self.index.first_in(source)
+        {
+            self.copy(entry, from, target, checkpoint)?;
+            Cell::new().wipe(&mut self.region, from.address())?;
+            live -= 1;
+            checkpoint();
+        }
+        Ok((source, live))
     }
 
     fn level_wear(&mut self, checkpoint: Checkpoint) -> Result<(), Error> {
@@ -91,19 +112,20 @@ impl<F: MultiwriteNorFlash> LogStore<F> {
     }
 
     /// Moves a page's records to a free page, which it returns open, and erases the page.
-    fn relocate(&mut self, page: usize, checkpoint: Checkpoint) -> Result<usize, Error> {
+    pub(super) fn relocate(&mut self, page: usize, checkpoint: Checkpoint) -> Result<usize, Error> {
         let target = self.spare_page(checkpoint)?;
-        while let Some((key, from)) = self.index.first_in(page) {
-            self.copy(key, from, target, checkpoint)?;
+        while let Some((entry, from)) = self.index.first_in(page) {
+            self.copy(entry, from, target, checkpoint)?;
         }
         self.pages[target].open(&mut self.region, target)?;
         self.pages[page].erase(&mut self.region, page, checkpoint)?;
         Ok(target)
     }
 
+    /// A flipped bit stays behind.
     fn copy(
         &mut self,
-        key: Key,
+        entry: Entry,
         from: Place,
         page: usize,
         checkpoint: Checkpoint,
@@ -111,8 +133,9 @@ impl<F: MultiwriteNorFlash> LogStore<F> {
         let to = self.take_cell(page);
         let mut cell = Cell::new();
         cell.load(&mut self.region, from.address())?;
+        self.suspect |= cell.mend().is_none();
         cell.store(&mut self.region, to.address())?;
-        self.index.moved(key, to);
+        self.index.moved(entry, to);
         checkpoint();
         Ok(())
     }
@@ -123,33 +146,61 @@ impl<F: MultiwriteNorFlash> LogStore<F> {
         place
     }
 
-    /// The least worn free page, erased. Only a forged log has none.
+    /// Passes over the cells that should be blank and are not, and says whether one is left.
+    fn skip_to_blank(&mut self, page: usize) -> Result<bool, Error> {
+        while self.pages[page].has_room() && !self.is_blank(page, self.pages[page].used.into())? {
+            self.pages[page].used += 1;
+            self.suspect = true;
+        }
+        Ok(self.pages[page].has_room())
+    }
+
+    fn is_blank(&mut self, page: usize, position: usize) -> Result<bool, Error> {
+        let mut cell = Cell::new();
+        cell.load(&mut self.region, Place::new(page, position).address())?;
+        Ok(cell.is_blank())
+    }
+
+    /// The least worn free page, erased.
     fn spare_page(&mut self, checkpoint: Checkpoint) -> Result<usize, Error> {
         let page = self
             .free_pages()
             .min_by_key(|&page| (self.pages[page].wear, self.pages[page].state))
             .ok_or(Error::FailedClosed)?;
-        if self.pages[page].state == State::Raw {
+        // It may have been damaged since it was erased.
+        let mut is_ready = self.pages[page].state == State::Spare
+            && Page::load(&mut self.region, page)?.state == State::Spare;
+        for position in 0..CELLS_PER_PAGE {
+            is_ready = is_ready && self.is_blank(page, position)?;
+        }
+        if !is_ready {
             self.pages[page].erase(&mut self.region, page, checkpoint)?;
         }
         Ok(page)
     }
 
-    /// The open page with the fewest records, and their number.
-    fn emptiest_page(&self, except: Option<usize>) -> Result<(usize, u8), Error> {
+    /// Of the open pages that are `eligible`, the one with the fewest records, and their number.
+    pub(super) fn emptiest_page(
+        &self,
+        eligible: &dyn Fn(usize) -> bool,
+    ) -> Result<(usize, u8), Error> {
         let live = self.index.census();
         self.open_pages()
-            .filter(|&page| Some(page) != except)
+            .filter(|&page| eligible(page))
             .min_by_key(|&page| (live[page], self.pages[page].wear))
             .map(|page| (page, live[page]))
             .ok_or(Error::FailedClosed)
     }
 
     fn open_pages(&self) -> impl Iterator<Item = usize> {
-        (0..PAGES).filter(|&page| self.pages[page].state == State::Open)
+        (0..PAGES_WITH_BORROWED).filter(|&page| self.pages[page].state == State::Open)
     }
 
-    fn free_pages(&self) -> impl Iterator<Item = usize> {
-        (0..PAGES).filter(|&page| self.pages[page].state != State::Open && !self.pages[page].dirty)
+    pub(super) fn free_pages(&self) -> impl Iterator<Item = usize> {
+        (0..PAGES_WITH_BORROWED).filter(|&page| self.pages[page].is_free())
+    }
+
+    pub(super) fn has_free_page(&self) -> bool {
+        self.free_pages().next().is_some()
     }
 }

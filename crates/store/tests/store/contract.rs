@@ -2,8 +2,8 @@
 
 use nestkey_store::{Error, Key, Large, MAX_RECORD_LEN, Records, sim};
 
-use crate::mirror::Pages;
 use crate::model::{Change, Contents, LARGE, passkey};
+use crate::pages::Pages;
 
 fn stores() -> [Box<dyn Records>; 2] {
     [
@@ -49,6 +49,42 @@ fn a_large_value_is_empty_at_first_and_can_be_filled_to_its_capacity() {
             let change = Change::Large(large, vec![7; capacity], 1000);
             change.apply(&mut *store).unwrap();
             assert_eq!(large.len(&mut *store), Ok(capacity));
+        }
+    }
+}
+
+#[test]
+fn staging_one_large_value_gives_up_another_that_was_staged() {
+    for mut store in stores() {
+        let (store, checkpoint, lost) = (&mut *store, &mut || {}, Err(Error::Lost));
+        Change::Large(Large::Blob, vec![1; 500], 500)
+            .apply(store)
+            .unwrap();
+        let before = Contents::of(store).unwrap();
+        Large::Blob.stage(store, 0, &[2; 384], checkpoint).unwrap();
+        Large::Attestation
+            .stage(store, 0, &[3; 9], checkpoint)
+            .unwrap();
+        assert_eq!(Large::Blob.stage(store, 384, &[2], checkpoint), lost);
+        assert_eq!(Large::Blob.commit(store, 384, checkpoint), lost);
+        assert!(Contents::of(store).unwrap() == before);
+        assert_eq!(Large::Attestation.commit(store, 9, checkpoint), Ok(()));
+    }
+}
+
+#[test]
+fn the_passkeys_checksum_changes_with_them_and_with_nothing_else() {
+    for mut store in stores() {
+        let mut seen = vec![store.passkeys_checksum().unwrap()];
+        for (slot, value) in [(0, "one"), (7, "two"), (0, "three"), (0, "")] {
+            store
+                .write(passkey(slot), 0, value.as_bytes(), &mut || {})
+                .unwrap();
+            let checksum = store.passkeys_checksum().unwrap();
+            assert!(!seen.contains(&checksum));
+            seen.push(checksum);
+            (0..400).for_each(|_| store.write(Key::PIN, 0, b"pin", &mut || {}).unwrap());
+            assert_eq!(store.passkeys_checksum(), Ok(checksum));
         }
     }
 }

@@ -1,83 +1,11 @@
-//! The mirror store, on storage that rewrites a page for each write and loses it at a power cut.
+//! The mirror store under power cuts, and its limits.
 
-use std::cell::RefCell;
-use std::rc::Rc;
-
-use embedded_storage::{ReadStorage, Storage};
 use fastrand::Rng;
-use nestkey_store::{Error, Key, MIRROR_LEN, MirrorStore, Records};
+use nestkey_store::{Error, Key, Large, MIRROR_LEN, Records};
 
-use crate::damage::rewrite_field;
-use crate::model::{Change, Contents, PAGE_LEN, passkey, write};
-
-struct Chip {
-    bytes: Vec<u8>,
-    erases: Vec<u32>,
-    /// The writes that succeed before the power fails.
-    writes_left: u32,
-    rng: Rng,
-}
-
-#[derive(Clone)]
-pub(crate) struct Pages(Rc<RefCell<Chip>>);
-
-impl Pages {
-    pub(crate) fn new(fill: u8) -> Self {
-        let (bytes, erases) = (vec![fill; MIRROR_LEN], vec![0; MIRROR_LEN / PAGE_LEN]);
-        Self(Rc::new(RefCell::new(Chip {
-            bytes,
-            erases,
-            writes_left: 0,
-            rng: Rng::with_seed(0),
-        })))
-    }
-
-    pub(crate) fn mount(&self, writes_left: u32) -> MirrorStore<Self> {
-        self.0.borrow_mut().writes_left = writes_left;
-        let mut store = MirrorStore::new(self.clone());
-        store.mount(&mut || {});
-        store
-    }
-
-    fn contains(&self, needle: &[u8]) -> bool {
-        self.0.borrow().bytes.chunks(PAGE_LEN).any(|page| {
-            page.chunks_exact(408)
-                .any(|cell| cell[24..].starts_with(needle))
-        })
-    }
-}
-
-impl ReadStorage for Pages {
-    type Error = ();
-
-    fn read(&mut self, offset: u32, out: &mut [u8]) -> Result<(), ()> {
-        out.copy_from_slice(&self.0.borrow().bytes[offset as usize..][..out.len()]);
-        Ok(())
-    }
-
-    fn capacity(&self) -> usize {
-        MIRROR_LEN
-    }
-}
-
-impl Storage for Pages {
-    fn write(&mut self, offset: u32, bytes: &[u8]) -> Result<(), ()> {
-        let (chip, number) = (&mut *self.0.borrow_mut(), offset as usize / PAGE_LEN);
-        let page = &mut chip.bytes[number * PAGE_LEN..][..PAGE_LEN];
-        chip.erases[number] += 1;
-        let (cut, erasing) = (chip.writes_left == 0, chip.rng.bool());
-        if !(cut && erasing) {
-            page[offset as usize % PAGE_LEN..][..bytes.len()].copy_from_slice(bytes);
-        }
-        if cut {
-            let split = chip.rng.usize(..=PAGE_LEN);
-            page[if erasing { 0..split } else { split..PAGE_LEN }].fill(0xFF);
-            return Err(());
-        }
-        chip.writes_left -= 1;
-        Ok(())
-    }
-}
+use crate::layout::{CELL_LEN, PAGE_LEN, rewrite_field, word};
+use crate::model::{Change, Contents, bytes, go_round, passkey, write};
+use crate::pages::{Pages, holding};
 
 #[test]
 fn power_cuts_leave_the_state_before_or_after_and_never_lower_the_counter() {
@@ -96,9 +24,9 @@ fn power_cuts_leave_the_state_before_or_after_and_never_lower_the_counter() {
         let most = if matches!(change, Change::Reset | Change::Large(..)) {
             30
         } else {
-            3
+            5
         };
-        pages.0.borrow_mut().writes_left = rng.u32(..most);
+        pages.cut_after(rng.u32(..most));
         let acknowledged = change.apply(&mut store).is_ok();
         if acknowledged {
             counter = store.counter().unwrap();
@@ -122,6 +50,9 @@ fn power_cuts_leave_the_state_before_or_after_and_never_lower_the_counter() {
             );
         }
         outcomes[usize::from(found == after)] += usize::from(!acknowledged);
+        assert!(store.damage().is_empty());
+        let copy = pages.snapshot(0);
+        go_round(&mut copy.mount(u32::MAX), &mut found.clone(), &mut rng);
         model = found;
     }
     assert!(outcomes.iter().all(|&count| count > 50), "{outcomes:?}");
@@ -137,7 +68,7 @@ fn ticks_and_pin_checks_wear_fourteen_pages_evenly() {
             .unwrap();
     }
     (0..1400 * 256).for_each(|_| _ = store.tick(&mut || {}).unwrap());
-    let erases = &pages.0.borrow().erases;
+    let erases = pages.erases();
     assert!(
         erases[..14].iter().all(|count| (190..=235).contains(count)),
         "{erases:?}"
@@ -145,34 +76,96 @@ fn ticks_and_pin_checks_wear_fourteen_pages_evenly() {
 }
 
 #[test]
-fn the_loss_of_any_one_page_costs_nothing_and_of_a_vital_pair_closes_the_store() {
-    let (pages, mut rng, mut model) = (Pages::new(0xFF), Rng::with_seed(2), Contents::default());
-    let mut store = pages.mount(u32::MAX);
-    for key in [Key::MASTER, Key::PIN]
-        .into_iter()
-        .chain((0..500).map(passkey))
-    {
-        let change = write(&mut rng, key, 384);
-        change.apply(&mut store).unwrap();
-        model.apply(&change);
+fn each_kind_of_change_can_be_cut_in_every_write_and_again_in_its_recovery() {
+    let mut rng = Rng::with_seed(3);
+    for passkeys in [3, 500] {
+        let (start, mut before) = holding(passkeys);
+        let mut store = start.mount(u32::MAX);
+        // The second of these moves the PIN's record to the ring's next pair.
+        let mut changes = vec![write(&mut rng, Key::PIN, 33), write(&mut rng, Key::PIN, 33)];
+        while word(&start.bytes(), 12) < 30 {
+            store
+                .write(Key::PIN, 0, &before.records[&Key::PIN].1, &mut || {})
+                .unwrap();
+        }
+        changes.extend([
+            write(&mut rng, Key::MASTER, 33),
+            write(&mut rng, passkey(1), 384),
+            Change::Delete(passkey(1)),
+            write(&mut rng, passkey(1), 384),
+            Change::Large(Large::Blob, bytes(&mut rng, 700), 500),
+            Change::Large(Large::Attestation, Vec::new(), 500),
+            Change::Tick,
+            Change::Reset,
+        ]);
+        for change in changes {
+            let (mut after, uncut) = (before.clone(), start.snapshot(0));
+            after.apply(&change);
+            change.apply(&mut uncut.mount(u32::MAX)).unwrap();
+            let writes = uncut.writes() - start.writes();
+            let rounds = (24 / writes).max(1);
+            // A full store's reset repeats one step a thousand times.
+            let cuts = (0..writes * rounds).map(|trial| trial / rounds);
+            for cut in cuts.filter(|cut| !(100..writes.saturating_sub(20)).contains(cut)) {
+                let pages = start.snapshot(rng.u64(..));
+                change.apply(&mut pages.mount(cut)).unwrap_err();
+                if rng.bool() {
+                    pages.mount(rng.u32(..8));
+                }
+                let mut store = pages.mount_quickly();
+                let mut found = Contents::of(&mut store).unwrap();
+                assert!(found == before || found == after, "{change:?}, cut {cut}");
+                go_round(&mut store, &mut found, &mut rng);
+                let mut store = pages.mount(u32::MAX);
+                assert!(store.damage().is_empty(), "{change:?}, cut {cut}");
+                assert!(
+                    Contents::of(&mut store).unwrap() == found,
+                    "{change:?}, cut {cut}"
+                );
+            }
+            change.apply(&mut start.mount(u32::MAX)).unwrap();
+            before = after;
+        }
     }
-    let mut start = [0; 40];
-    store.peek(passkey(499), &mut start).unwrap();
-    assert_eq!(start, model.records[&passkey(499)].1[..40]);
-    let lose = |page: usize| pages.0.borrow_mut().bytes[page * PAGE_LEN..][..PAGE_LEN].fill(0x5A);
-    for page in (0..18).chain([126, 127]) {
-        lose(page);
-        assert!(Contents::of(&mut pages.mount(u32::MAX)).unwrap() == model);
+}
+
+#[test]
+fn a_quick_mount_reads_each_record_once_and_is_safe_before_its_checks_have_run() {
+    let (start, model) = holding(500);
+    let (reads, checksum) = (start.reads(), start.mount_quickly().passkeys_checksum());
+    assert!(
+        start.reads() - reads < 680,
+        "{} reads",
+        start.reads() - reads
+    );
+
+    for seed in 0..8 {
+        // The second copies of ten passkeys are gone, and the next change to one of them is cut.
+        let pages = start.snapshot(seed);
+        pages.bytes()[31 * PAGE_LEN..][..PAGE_LEN].fill(0xFF);
+        let mut store = pages.mount_quickly();
+        pages.cut_after(seed as u32);
+        store.delete(passkey(16), &mut || {}).unwrap_err();
+        let mut store = pages.mount_quickly();
+        assert!(Contents::of(&mut store).unwrap() == model);
+        assert_eq!(store.passkeys_checksum(), checksum);
+        while store.check_next(&mut || {}) {}
+        assert!(*pages.bytes() == *start.bytes());
     }
-    for pair in [0, 14] {
-        let counter = pages.mount(u32::MAX).tick(&mut || {}).unwrap();
-        [pair, pair + 1].into_iter().for_each(lose);
-        let before = pages.0.borrow().bytes.clone();
+}
+
+#[test]
+fn a_store_with_no_root_is_of_format_1_and_gets_one_under_cuts() {
+    let (start, model) = holding(30);
+    for page in [14, 15] {
+        start.bytes()[page * PAGE_LEN..][..CELL_LEN].fill(0xFF);
+    }
+    for trial in 0..16 {
+        let pages = start.snapshot(trial.into());
+        assert_eq!(pages.mount(trial % 2).status(), Err(Error::Flash));
         let mut store = pages.mount(u32::MAX);
-        assert_eq!(store.status(), Err(Error::FailedClosed));
-        assert!(pages.0.borrow().bytes == before);
-        store.reset(&mut || {}).unwrap();
-        assert!(pair == 0 || store.counter().unwrap() >= counter);
+        assert!(store.damage().is_empty());
+        go_round(&mut store, &mut model.clone(), &mut Rng::with_seed(0));
     }
 }
 
@@ -197,7 +190,7 @@ fn a_newer_store_is_refused_and_never_changed() {
     let pages = Pages::new(0xFF);
     let mut store = pages.mount(u32::MAX);
     store.write(Key::PIN, 0, &[1; 384], &mut || {}).unwrap();
-    rewrite_field(&mut pages.0.borrow_mut().bytes[..408], 22, 2);
+    rewrite_field(&mut pages.bytes()[..408], 22, 2);
     let mut store = pages.mount(0);
     assert_eq!(store.status(), Err(Error::NewerFormat));
     assert_eq!(store.reset(&mut || {}), Err(Error::NewerFormat));

@@ -8,8 +8,8 @@ use nestkey_store::{Error, Key, Large, LogStore, MAX_RECORD_LEN, PASSKEY_CAPACIT
 
 pub(crate) type Store = LogStore<SimFlash>;
 
-pub(crate) const PAGE_LEN: usize = 4096;
-pub(crate) const COUNTER_PAGES: usize = 2;
+/// More changes than the log has cells.
+const ROUND: usize = 700;
 pub(crate) const TICKS_PER_EPOCH: u32 = 1020;
 pub(crate) const SMALL: [Key; 3] = [Key::MASTER, Key::PIN, Key::SETTINGS];
 pub(crate) const LARGE: [Large; 3] = [
@@ -45,6 +45,41 @@ pub(crate) fn bytes(rng: &mut Rng, len: usize) -> Vec<u8> {
 pub(crate) fn write(rng: &mut Rng, key: Key, len: usize) -> Change {
     let tag = key.slot().map_or(0, |_| rng.u16(..));
     Change::Write(key, tag, bytes(rng, len))
+}
+
+/// Mounts for good, or with a `format` of 1 on trial.
+pub(crate) fn mount(flash: &SimFlash, format: u8) -> Store {
+    let mut store = LogStore::new(flash.clone(), 0);
+    match format {
+        1 => store.mount_on_trial(&mut || {}),
+        _ => store.mount(&mut || {}),
+    }
+    store
+}
+
+/// Makes a log's length of changes to a store that holds `model`, and checks what it holds then.
+/// The values are short and the deletions few, to be quick and to keep a full store full.
+#[track_caller]
+pub(crate) fn go_round(store: &mut dyn Records, model: &mut Contents, rng: &mut Rng) {
+    assert!(Contents::of(store).unwrap() == *model);
+    let counter = store.counter().unwrap();
+    for step in 0..ROUND {
+        let (often, seldom) = (
+            passkey(rng.usize(..4)),
+            passkey(rng.usize(..PASSKEY_CAPACITY)),
+        );
+        let change = match step % 100 {
+            0 => Change::Delete(often),
+            1 => Change::Large(Large::Blob, bytes(rng, 8), 8),
+            2..10 => write(rng, seldom, 8),
+            10..20 => write(rng, SMALL[step % 3], 8),
+            _ => write(rng, often, 8),
+        };
+        change.apply(store).unwrap();
+        model.apply(&change);
+    }
+    assert!(store.tick(&mut || {}).unwrap() > counter);
+    assert!(Contents::of(store).unwrap() == *model);
 }
 
 impl Change {
@@ -147,29 +182,68 @@ pub(crate) struct Rig {
 
 impl Rig {
     pub(crate) fn new(seed: u64) -> Self {
+        Self::in_format(seed, 2)
+    }
+
+    /// A store of format 1, which stays so.
+    pub(crate) fn on_trial(seed: u64) -> Self {
+        Self::in_format(seed, 1)
+    }
+
+    fn in_format(seed: u64, format: u8) -> Self {
         let flash = SimFlash::new();
         Self {
-            store: flash.mount(),
+            store: mount(&flash, format),
             flash,
             model: Contents::default(),
             rng: Rng::with_seed(seed),
         }
     }
 
-    /// Every key at its longest, with PIN checks in between so that no page is all passkeys.
-    pub(crate) fn full(seed: u64) -> Self {
-        let mut rig = Self::new(seed);
-        for key in SMALL {
+    /// A little of everything.
+    pub(crate) fn small(seed: u64, format: u8) -> Self {
+        let mut rig = Self::in_format(seed, format);
+        for key in SMALL.into_iter().chain((0..25).map(passkey)) {
             rig.write(key, MAX_RECORD_LEN);
+            rig.apply(&Change::Tick);
+        }
+        rig.write_large(Large::Blob, 1000);
+        rig
+    }
+
+    /// Every key at its longest.
+    pub(crate) fn full(seed: u64) -> Self {
+        Self::new(seed).filled(MAX_RECORD_LEN)
+    }
+
+    /// With every key, and PIN checks in between so that no page is all passkeys.
+    pub(crate) fn filled(mut self, len: usize) -> Self {
+        for key in SMALL {
+            self.write(key, len);
         }
         for large in LARGE {
-            rig.write_large(large, large.capacity());
+            self.write_large(large, large.capacity());
         }
         for slot in 0..PASSKEY_CAPACITY {
-            rig.write(Key::PIN, 64);
-            rig.write(passkey(slot), MAX_RECORD_LEN);
+            self.write(Key::PIN, len.min(64));
+            self.write(passkey(slot), len);
         }
-        rig
+        self
+    }
+
+    /// Once the log has gone round, so that one page is free and the dead cells are scattered.
+    pub(crate) fn worn(mut self) -> Self {
+        let lens: Vec<_> = self
+            .model
+            .records
+            .iter()
+            .map(|(key, it)| (*key, it.1.len()))
+            .collect();
+        for _ in 0..ROUND {
+            let (key, len) = lens[self.rng.usize(..lens.len())];
+            self.write(key, len);
+        }
+        self
     }
 
     pub(crate) fn apply(&mut self, change: &Change) {

@@ -3,9 +3,8 @@
 use nestkey_store::sim::{self, SimFlash};
 use nestkey_store::{Error, Key, Large, MAX_RECORD_LEN, Records};
 
-use crate::model::{
-    COUNTER_PAGES, Change, Contents, LARGE, PAGE_LEN, Rig, TICKS_PER_EPOCH, passkey,
-};
+use crate::layout::{COUNTER_PAGES, PAGE_LEN, assert_sound};
+use crate::model::{Change, Contents, LARGE, Rig, TICKS_PER_EPOCH, passkey};
 
 #[test]
 fn random_changes_match_the_model() {
@@ -22,6 +21,7 @@ fn random_changes_match_the_model() {
             ticks += u32::from(matches!(change, Change::Tick));
             assert_eq!(rig.store.counter(), Ok(ticks));
             if step % 50 == 0 {
+                assert_sound(&rig.flash, 2);
                 rig.check();
             }
             if step % 150 == 0 {

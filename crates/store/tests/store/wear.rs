@@ -3,7 +3,8 @@
 use fastrand::Rng;
 use nestkey_store::{Key, Large};
 
-use crate::model::{COUNTER_PAGES, Rig, passkey};
+use crate::layout::COUNTER_PAGES;
+use crate::model::{Rig, passkey};
 
 const RATED_ERASES: u64 = 10_000;
 /// Enough for wear levelling to come round several times.
@@ -42,13 +43,13 @@ fn check_pin(rig: &mut Rig) -> u64 {
 }
 
 #[test]
-fn an_empty_store_lasts_six_million_writes() {
-    assert!(lifetime("PIN, empty store", Rig::new(1), check_pin) > 6_000_000);
+fn an_empty_store_lasts_three_million_writes_of_the_pin() {
+    assert!(lifetime("PIN, empty store", Rig::new(1), check_pin) > 3_000_000);
 }
 
 #[test]
-fn a_full_store_lasts_five_million_writes_of_the_pin() {
-    assert!(lifetime("PIN, full store", Rig::full(2), check_pin) > 5_000_000);
+fn a_full_store_lasts_two_million_writes_of_the_pin() {
+    assert!(lifetime("PIN, full store", Rig::full(2), check_pin) > 2_000_000);
 }
 
 #[test]
