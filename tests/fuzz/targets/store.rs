@@ -1,4 +1,5 @@
-//! Mounting a damaged store. It gives back only what was stored, and a reset always mends it.
+//! Mounting a damaged store. It gives back only what was stored, owns up to what it has lost, and a
+//! reset always mends it.
 
 #![no_main]
 
@@ -6,7 +7,7 @@ use nestkey_store::sim::SimFlash;
 use nestkey_store::{Error, Key, MAX_RECORD_LEN, Records};
 
 /// The counter's pages, and those of the log that are in use.
-const SPAN: usize = 7 * 4096;
+const SPAN: usize = 13 * 4096;
 
 fn keys() -> impl Iterator<Item = Key> {
     [Key::MASTER, Key::PIN]
@@ -55,6 +56,9 @@ libfuzzer_sys::fuzz_target!(|damage: Vec<(u8, u16, u16, u16)>| {
     let lens: Vec<_> = lens.collect();
     // No PIN is "none" while there is anything for it to guard.
     assert!(lens[1] != Ok(0) || lens.iter().all(|&len| len == Ok(0)));
+    let is_whole = lens.iter().all(|len| len.is_ok_and(|len| len > 0));
+    let is_new = lens.iter().all(|&len| len == Ok(0));
+    assert!(is_whole || is_new || store.status().is_err() || !store.damage().is_empty());
     store.reset(&mut || {}).unwrap();
     store.write(Key::PIN, 0, b"new", &mut || {}).unwrap();
     assert_eq!(flash.mount().read(Key::PIN, &mut found), Ok(3));

@@ -224,13 +224,15 @@ fn bad_noise_stops_registrations_but_not_logins() {
 }
 
 #[test]
-fn damage_to_the_pin_closes_the_key_until_a_reset() {
+fn losing_both_copies_of_the_pin_closes_the_key_until_a_reset() {
     let mut key = with_pin();
     let counter = key.register(&site()).unwrap().counter;
     let hash = sha256(PIN);
     key.flash.damage(|bytes| {
-        let at = bytes.windows(16).position(|it| it == &hash[..16]).unwrap();
-        bytes[at] ^= 1;
+        for _ in 0..2 {
+            let at = bytes.windows(16).position(|it| it == &hash[..16]).unwrap();
+            bytes[at] ^= 0xFF;
+        }
     });
     key.replug();
     assert_eq!(key.register(&site()).err(), Some(STORE_DAMAGED));
