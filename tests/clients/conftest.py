@@ -40,7 +40,7 @@ def key(virtual_key_binary, folder):
 @pytest.fixture
 def attached(need, folder):
     """The environment of a program that sees whichever key serves the folder's socket."""
-    need("umockdev-run")
+    need("cc")
     (folder / "tree").mkdir()
     return os.environ | preload.environment(folder / "key.sock", folder / "tree")
 
@@ -69,7 +69,7 @@ def interop():
         cells = "".join(" yes |" if works(algorithm) else " no |" for algorithm in ALGORITHMS)
         version = re.search(r"\d+(\.\d+)+", version)[0]
         with exclusive("interop"):
-            page = INTEROP.read_text()
+            page = INTEROP.read_text("utf-8")
             line = re.search(rf"^\| {re.escape(title)} \|.*?\|(.*)$", page, re.MULTILINE)
             if os.environ.get("RECORD_DOCS"):
                 INTEROP.write_text(page.replace(line[0], f"| {title} | {version} |{cells}"))

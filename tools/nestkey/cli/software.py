@@ -7,8 +7,9 @@ from typing import Annotated
 
 import typer
 
+from nestkey import system
+from nestkey.device import hid
 from nestkey.device.discovery import state_folder
-from nestkey.device.hid import UDEV_RULE
 
 
 class Touch(StrEnum):
@@ -29,7 +30,8 @@ def udev_rule() -> None:
     Install it with `nestkey udev-rule | sudo tee /etc/udev/rules.d/70-nestkey.rules`, then run
     `sudo udevadm control --reload` and `sudo udevadm trigger`.
     """
-    print(UDEV_RULE, end="")
+    system.require_linux("a udev rule")
+    print(hid.udev_rule(), end="")
 
 
 def in_state_folder(name: str) -> Path:

@@ -1,12 +1,6 @@
-"""How a software key presents itself to Linux as a HID device."""
-
-import tomllib
+"""How a key presents itself to Linux as a HID device."""
 
 from nestkey import boards
-
-_USB = tomllib.loads((boards.FOLDER / "common.toml").read_text(encoding="utf-8-sig"))["usb"]
-VENDOR_ID: int = _USB["vendor_id"]
-PRODUCT_ID: int = _USB["product_id"]
 
 REPORT_DESCRIPTOR = bytes.fromhex(
     "06d0f1 0901 a101"  # FIDO usage page, CTAPHID, application collection
@@ -15,11 +9,20 @@ REPORT_DESCRIPTOR = bytes.fromhex(
     "c0"
 )
 
-UDEV_RULE = f"""\
+
+def usb_ids() -> tuple[int, int]:
+    """The vendor's and the product's."""
+    usb = boards.common()["usb"]
+    return usb["vendor_id"], usb["product_id"]
+
+
+def udev_rule() -> str:
+    vendor, product = usb_ids()
+    return f"""\
 # nestkey: save as /etc/udev/rules.d/70-nestkey.rules
 
 # Lets whoever is logged in at this computer use the key, on USB or through uhid.
-SUBSYSTEM=="hidraw", KERNELS=="0003:{VENDOR_ID:04X}:{PRODUCT_ID:04X}.*", TAG+="uaccess"
+SUBSYSTEM=="hidraw", KERNELS=="0003:{vendor:04X}:{product:04X}.*", TAG+="uaccess"
 
 # Only for software keys with --uhid. It lets that user's programs create any input device,
 # a keyboard included: leave it out if you only use a board.

@@ -13,14 +13,17 @@ from functools import partial
 from pathlib import Path
 from typing import Self
 
+from fido2.hid import CTAPHID, TYPE_INIT
+
 from nestkey.device.discovery import is_served
-from nestkey.device.hid import PRODUCT_ID, REPORT_DESCRIPTOR, VENDOR_ID
+from nestkey.device.hid import REPORT_DESCRIPTOR, usb_ids
 from nestkey.device.transport import REPORT_LEN
 
 from .errors import EmulatorError
 
 _BROADCAST = b"\xff" * 4
 _NONCE = slice(7, 15)
+_CANCEL = bytes([TYPE_INIT | CTAPHID.CANCEL]).ljust(REPORT_LEN - len(_BROADCAST), b"\0")
 _MAX_ROUTES = 256
 _MAX_BACKLOG = 1024
 
@@ -101,9 +104,15 @@ class Ports(ExitStack):
         self._watch(listener, accept)
 
     def _read_client(self, client: socket.socket) -> Iterator[tuple[bytes, Reply]]:
+        reply = self._backlogs[client].append
         with suppress(ConnectionError):
             while written := client.recv(REPORT_LEN + 2):
-                yield written[1:], self._backlogs[client].append
+                yield written[1:], reply
+        # USB cannot tell the firmware that a program has gone. Without a CANCEL on its behalf,
+        # everyone else would be told "busy" until the key tired of waiting for a touch.
+        for route, asker in list(self._routes.items()):
+            if asker == reply and len(route) == len(_BROADCAST):
+                yield route + _CANCEL, reply
         self._selector.unregister(client)
         del self._backlogs[client]
         client.close()
@@ -130,7 +139,7 @@ class Ports(ExitStack):
         except OSError:
             raise EmulatorError(f"there is no {_UHID}: try `sudo modprobe uhid`") from None
         self.callback(os.close, device)
-        identity = len(REPORT_DESCRIPTOR), _BUS_USB, VENDOR_ID, PRODUCT_ID
+        identity = len(REPORT_DESCRIPTOR), _BUS_USB, *usb_ids()
         create = struct.pack("=I256sHHII8x", _UHID_CREATE2, b"nestkey emulated key", *identity)
         os.write(device, create + REPORT_DESCRIPTOR)
 

@@ -1,15 +1,23 @@
-/* Makes a software key's socket look like /dev/hidraw0 to the program that preloads this.
+/* Makes a software key look like /dev/hidraw0 to the program that preloads this.
  *
- * The socket already reads, writes and polls as hidraw does. What is left is to open it by the
- * device's name, to call it a character device, and to answer hidraw's ioctls.
- * KEY_SOCKET_VARIABLE, KEY_NODE, KEY_NAME, KEY_VENDOR, KEY_PRODUCT and KEY_DESCRIPTOR are defined
- * by the Python module that compiles this file.
+ * To find the key, a program reads /sys or lists /dev. Both are swapped for a tree in which the key
+ * is the only device. To use the key, it opens the device. That connects to the key's socket, which
+ * already reads, writes and polls as hidraw does, so only fstat and the ioctls are left to answer.
+ *
+ * Nothing here may take a lock or allocate. Browsers fork while other threads are in these
+ * functions, and then call them in the child, where a lock that was held is never released.
+ *
+ * The KEY_ macros are defined by the Python module that compiles this file.
  */
 #define _GNU_SOURCE
 #undef _FORTIFY_SOURCE
+#undef _FILE_OFFSET_BITS
+#undef _TIME_BITS
+#include <dirent.h>
 #include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <linux/hidraw.h>
 #include <linux/input.h>
 #include <stdarg.h>
@@ -24,7 +32,101 @@
 #include <sys/un.h>
 #include <unistd.h>
 
-#define NEXT(function) ((__typeof__(&function))dlsym(RTLD_NEXT, #function))
+/* Gives next_FUNCTION(), which is the C library's own. dlsym locks, so the look-up is done when
+ * this library loads, unless another library's constructor needs it before that. */
+#define NEXT(function)                                                                       \
+    static __typeof__(&function) next_##function(void) {                                     \
+        static void *_Atomic found;                                                          \
+        if (!found) found = dlsym(RTLD_NEXT, #function);                                     \
+        return (__typeof__(&function))found;                                                 \
+    }                                                                                        \
+    __attribute__((constructor)) static void find_##function(void) { next_##function(); }
+
+/* ---- The tree ---- */
+
+enum { TREE_LEN = sizeof KEY_TREE - 1, SWAPPED_MAX = TREE_LEN + 512 };
+
+NEXT(fstat64)
+NEXT(stat64)
+
+static bool is_within(const char *path, const char *folder) {
+    size_t len = strlen(folder);
+    return strncmp(path, folder, len) == 0 && (path[len] == '/' || path[len] == '\0');
+}
+
+static bool is_root(int folder) {
+    struct stat64 it, root;
+    return folder >= 0 && next_fstat64()(folder, &it) == 0 && next_stat64()("/", &root) == 0 &&
+           it.st_dev == root.st_dev && it.st_ino == root.st_ino;
+}
+
+/* The headers promise that a path is never null, but programs pass null to probe for a call. */
+static bool is_null(const char *volatile path) { return path == NULL; }
+
+/* What to use in place of `path`. libudev walks a path one name at a time, from the root. */
+static const char *swap(int folder, const char *path, char swapped[SWAPPED_MAX]) {
+    if (is_null(path) || strlen(path) >= SWAPPED_MAX - TREE_LEN - 1) return path;
+    bool is_ours = is_within(path, "/sys") || strcmp(path, KEY_NODE) == 0 ||
+                   (is_within(path, "sys") && is_root(folder));
+    if (!is_ours) return path;
+    strcpy(stpcpy(swapped, KEY_TREE "/"), path);
+    return swapped;
+}
+#define SWAP_AT(folder, path) swap(folder, path, (char[SWAPPED_MAX]){0})
+#define SWAP(path) SWAP_AT(AT_FDCWD, path)
+
+/* Turns a path in the tree's /sys back into what it stands for, and gives its new length. */
+static ssize_t swap_back(char *path, ssize_t len) {
+    enum { SYS_LEN = sizeof KEY_TREE "/sys" - 1 };
+    if (len < SYS_LEN || memcmp(path, KEY_TREE "/sys", SYS_LEN) != 0) return len;
+    if (len > SYS_LEN && path[SYS_LEN] != '/' && path[SYS_LEN] != '\0') return len;
+    memmove(path, path + TREE_LEN, len - TREE_LEN);
+    return len - TREE_LEN;
+}
+
+#define WRAP(type, function, parameters, ...)                                                \
+    NEXT(function)                                                                           \
+    type function parameters { return next_##function()(__VA_ARGS__); }
+WRAP(int, access, (const char *path, int mode), SWAP(path), mode)
+WRAP(int, faccessat, (int at, const char *path, int mode, int flags), at, SWAP_AT(at, path), mode,
+     flags)
+WRAP(FILE *, fopen, (const char *path, const char *mode), SWAP(path), mode)
+WRAP(FILE *, fopen64, (const char *path, const char *mode), SWAP(path), mode)
+WRAP(DIR *, opendir, (const char *path),
+     strcmp(path, "/dev") && strcmp(path, "/dev/") ? SWAP(path) : KEY_TREE "/dev")
+WRAP(int, statx, (int at, const char *path, int flags, unsigned mask, struct statx *status), at,
+     SWAP_AT(at, path), flags, mask, status)
+
+NEXT(readlinkat)
+ssize_t readlinkat(int at, const char *path, char *target, size_t room) {
+    return swap_back(target, next_readlinkat()(at, SWAP_AT(at, path), target, room));
+}
+ssize_t readlink(const char *path, char *target, size_t room) {
+    return readlinkat(AT_FDCWD, path, target, room);
+}
+
+NEXT(realpath)
+char *realpath(const char *path, char *resolved) {
+    resolved = next_realpath()(SWAP(path), resolved);
+    if (resolved) swap_back(resolved, strlen(resolved) + 1);
+    return resolved;
+}
+char *canonicalize_file_name(const char *path) { return realpath(path, NULL); }
+
+/* What _FORTIFY_SOURCE calls in place of those, with the size of the buffer. */
+ssize_t __readlinkat_chk(int at, const char *path, char *target, size_t room, size_t size) {
+    if (room > size) abort();
+    return readlinkat(at, path, target, room);
+}
+ssize_t __readlink_chk(const char *path, char *target, size_t room, size_t size) {
+    return __readlinkat_chk(AT_FDCWD, path, target, room, size);
+}
+char *__realpath_chk(const char *path, char *resolved, size_t size) {
+    if (size < PATH_MAX) abort();
+    return realpath(path, resolved);
+}
+
+/* ---- The device ---- */
 
 static const unsigned char DESCRIPTOR[] = {KEY_DESCRIPTOR};
 
@@ -42,12 +144,11 @@ static bool is_connection(mode_t mode, ino64_t inode) {
 
 static int connect_to_key(int flags) {
     struct sockaddr_un address = {.sun_family = AF_UNIX};
-    const char *path = getenv(KEY_SOCKET_VARIABLE);
-    snprintf(address.sun_path, sizeof address.sun_path, "%s", path ? path : "");
+    strncpy(address.sun_path, KEY_SOCKET, sizeof address.sun_path - 1);
     int fd = socket(AF_UNIX, SOCK_SEQPACKET | (flags & O_CLOEXEC ? SOCK_CLOEXEC : 0), 0);
     if (fd < 0) return -1;
     struct stat64 status;
-    if (connect(fd, (struct sockaddr *)&address, sizeof address) || NEXT(fstat64)(fd, &status)) {
+    if (connect(fd, (struct sockaddr *)&address, sizeof address) || next_fstat64()(fd, &status)) {
         close(fd);
         errno = ENODEV;
         return -1;
@@ -57,32 +158,70 @@ static int connect_to_key(int flags) {
     return fd;
 }
 
-#define WRAP_OPEN(function)                                                                  \
-    int function(const char *path, int flags, ...) {                                         \
+/* The mode is an argument only if a file may be created. */
+#define MODE_AFTER(flags)                                                                    \
+    ({                                                                                       \
         va_list rest;                                                                        \
         va_start(rest, flags);                                                               \
         bool creates = (flags & O_CREAT) || (flags & O_TMPFILE) == O_TMPFILE;                \
         mode_t mode = creates ? va_arg(rest, mode_t) : 0;                                    \
         va_end(rest);                                                                        \
-        return strcmp(path, KEY_NODE) ? NEXT(function)(path, flags, mode)                    \
-                                      : connect_to_key(flags);                               \
-    }
-WRAP_OPEN(open)
-WRAP_OPEN(open64)
+        mode;                                                                                \
+    })
 
-/* What programs built with _FORTIFY_SOURCE call when the flags are not a constant. */
-int __open_2(const char *path, int flags) { return open(path, flags); }
-int __open64_2(const char *path, int flags) { return open64(path, flags); }
+/* The names that end in _2 are what _FORTIFY_SOURCE calls when the flags are not a constant. */
+#define WRAP_OPEN(open, openat)                                                              \
+    NEXT(openat)                                                                             \
+    int openat(int at, const char *path, int flags, ...) {                                   \
+        if (!is_null(path) && strcmp(path, KEY_NODE) == 0) return connect_to_key(flags);     \
+        return next_##openat()(at, SWAP_AT(at, path), flags, MODE_AFTER(flags));             \
+    }                                                                                        \
+    int open(const char *path, int flags, ...) {                                             \
+        return openat(AT_FDCWD, path, flags, MODE_AFTER(flags));                             \
+    }                                                                                        \
+    int __##open##_2(const char *path, int flags) { return open(path, flags, 0); }           \
+    int __##openat##_2(int at, const char *path, int flags) { return openat(at, path, flags, 0); }
+WRAP_OPEN(open, openat)
+WRAP_OPEN(open64, openat64)
 
-#define WRAP_FSTAT(function, type)                                                           \
-    int function(int fd, struct type *status) {                                              \
-        int result = NEXT(function)(fd, status);                                             \
+/* `wide` is 64 or nothing. Programs built for glibc before 2.33 call the names with an x. */
+#define WRAP_STAT(wide)                                                                      \
+    NEXT(fstatat##wide)                                                                      \
+    int fstatat##wide(int at, const char *path, struct stat##wide *status, int flags) {      \
+        int result = next_fstatat##wide()(at, SWAP_AT(at, path), status, flags);             \
+        if (result == 0 && (is_connection(status->st_mode, status->st_ino) ||                \
+                            (!is_null(path) && strcmp(path, KEY_NODE) == 0)))                \
+            status->st_mode = S_IFCHR | S_IRUSR | S_IWUSR;                                   \
+        return result;                                                                       \
+    }                                                                                        \
+    int fstat##wide(int fd, struct stat##wide *status) {                                     \
+        int result = next_fstat##wide()(fd, status);                                         \
         if (result == 0 && is_connection(status->st_mode, status->st_ino))                   \
             status->st_mode = S_IFCHR | S_IRUSR | S_IWUSR;                                   \
         return result;                                                                       \
+    }                                                                                        \
+    int stat##wide(const char *path, struct stat##wide *status) {                            \
+        return fstatat##wide(AT_FDCWD, path, status, 0);                                     \
+    }                                                                                        \
+    int lstat##wide(const char *path, struct stat##wide *status) {                           \
+        return fstatat##wide(AT_FDCWD, path, status, AT_SYMLINK_NOFOLLOW);                   \
+    }                                                                                        \
+    int __fxstat##wide(int version, int fd, struct stat##wide *status) {                     \
+        return fstat##wide(fd, status);                                                      \
+    }                                                                                        \
+    int __xstat##wide(int version, const char *path, struct stat##wide *status) {            \
+        return stat##wide(path, status);                                                     \
+    }                                                                                        \
+    int __lxstat##wide(int version, const char *path, struct stat##wide *status) {           \
+        return lstat##wide(path, status);                                                    \
+    }                                                                                        \
+    int __fxstatat##wide(int version, int at, const char *path, struct stat##wide *status,   \
+                         int flags) {                                                        \
+        return fstatat##wide(at, path, status, flags);                                       \
     }
-WRAP_FSTAT(fstat, stat)
-WRAP_FSTAT(fstat64, stat64)
+NEXT(fstat)
+WRAP_STAT()
+WRAP_STAT(64)
 
 static int give_text(const char *text, char *out, size_t room) {
     snprintf(out, room, "%s", text);
@@ -110,14 +249,15 @@ static int answer(unsigned long request, void *out) {
     }
 }
 
+NEXT(ioctl)
 int ioctl(int fd, unsigned long request, ...) {
     va_list rest;
     va_start(rest, request);
     void *argument = va_arg(rest, void *);
     va_end(rest);
     struct stat64 status;
-    if (_IOC_TYPE(request) == _IOC_TYPE(HIDIOCGRDESC) && NEXT(fstat64)(fd, &status) == 0 &&
+    if (_IOC_TYPE(request) == _IOC_TYPE(HIDIOCGRDESC) && next_fstat64()(fd, &status) == 0 &&
         is_connection(status.st_mode, status.st_ino))
         return answer(request, argument);
-    return NEXT(ioctl)(fd, request, argument);
+    return next_ioctl()(fd, request, argument);
 }
