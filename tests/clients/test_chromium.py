@@ -9,8 +9,11 @@ import time
 import pytest
 from fido2.ctap2.pin import ClientPin
 from selenium import webdriver
+from selenium.webdriver.support.wait import WebDriverWait
+from typer.testing import CliRunner
 
 from dev.checkout import ROOT
+from nestkey.cli import app
 from nestkey.device.virtual import wait_for_socket
 from nestkey.site.browser import chromium_flags
 from page import Page
@@ -44,13 +47,15 @@ def user(need, display, folder, page):
     def xdotool(*arguments):
         subprocess.check_call([need("xdotool"), *arguments], env=os.environ | display)
 
-    def answer():
+    def answer(cancel=False):
         nonlocal answered
         steps = re.findall(r"UI step: (\w+)", (folder / "log").read_text(errors="replace"))
         if len(steps) > answered:
             answered = len(steps)
             time.sleep(1.5)  # A new dialog ignores input for a moment.
-            if steps[-1] == "kClientPinEntry":
+            if cancel:
+                xdotool("key", "Escape")
+            elif steps[-1] == "kClientPinEntry":
                 xdotool("type", f"{PIN}\n")
             elif steps[-1] in ("kSelectAccount", "kSelectSingleAccount"):
                 xdotool("key", "Return")
@@ -121,13 +126,14 @@ def test_one_command_opens_a_browser_that_sees_the_key(need, virtual_key_binary,
         [sys.executable, "-m", "nestkey", "site", *options], env=variables
     ) as site:
         try:
+            deadline = time.monotonic() + 120
             while (
                 not (
                     ports := [it.read_text() for it in folder.glob("*/profile/DevToolsActivePort")]
                 )
                 or not ports[0]
             ):
-                assert site.poll() is None
+                assert site.poll() is None and time.monotonic() < deadline
                 time.sleep(0.2)
             running = webdriver.ChromeOptions()
             running.debugger_address = f"127.0.0.1:{ports[0].split()[0]}"
@@ -137,3 +143,72 @@ def test_one_command_opens_a_browser_that_sees_the_key(need, virtual_key_binary,
                 assert Page(browser.execute_script).registers_and_logs_in("hybrid-87")
         finally:
             site.terminate()
+
+
+def test_a_saved_login_verifies_on_its_own(key, browser, page, folder):
+    downloads = {"behavior": "allow", "downloadPath": str(folder)}
+    browser.execute_cdp_cmd("Browser.setDownloadBehavior", downloads)
+    page.press("#register", "saver", "hybrid-65")
+    browser.refresh()
+    page.settle()
+    page.press("#login", "saver")
+    page.click("#download")
+    WebDriverWait(browser, 120).until(lambda _: (folder / "login.json").exists())
+    result = CliRunner().invoke(app, ["inspect", "--strict", str(folder / "login.json")])
+    assert result.output.endswith("The signature was verified.\n") and "hybrid-65" in result.output
+
+
+def test_a_stale_tab_changes_nothing_and_its_error_is_in_view_on_a_phone(key, browser, page, site):
+    phone = {"width": 360, "height": 480, "deviceScaleFactor": 1, "mobile": False}
+    browser.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", phone)
+    page.press("#register", "first", "hybrid-44")
+    first = browser.current_window_handle
+    browser.switch_to.new_window("tab")
+    browser.get(site)
+    page.settle()
+    page.press("#register", "second", "hybrid-44")
+    page.press("#login")
+    browser.close()
+    browser.switch_to.window(first)
+
+    def is_in_view():
+        box = page.run("return document.getElementById('status').getBoundingClientRect()")
+        return box["top"] >= 0 and box["bottom"] <= phone["height"]
+
+    page.run("scrollTo(0, document.body.scrollHeight)")
+    assert not is_in_view()
+    assert "nothing was changed" in page.press("#policy") and is_in_view()
+    assert page.text("account-name") == "second" and page.text("policy") == "Refuse them"
+    page.run("scrollTo(0, 0)")
+    assert "no account named" in page.press("#login", "nobody") and is_in_view()
+
+
+def test_cancelling_and_having_no_key_are_not_blamed_on_the_algorithm(page, user):
+    status = page.press("#register", "name", meanwhile=lambda: user(cancel=True))
+    assert status.startswith("No credential was made: the request was cancelled")
+    page.run("AbortSignal.timeout = AbortSignal.timeout.bind(AbortSignal, 500)")
+    assert page.press("#register").endswith("no security key was plugged in and touched in time.")
+
+
+def test_two_keys_with_one_algorithm_differ_and_either_confirms(key, folder, page):
+    def plug_in_the_other_key():
+        key.stop()
+        spare = (folder / "spare").read_bytes()
+        (folder / "spare").write_bytes(key.store.read_bytes())
+        key.store.write_bytes(spare)
+        key.start()
+
+    (folder / "spare").write_bytes(b"")
+    page.press("#register", "twice", "hybrid-87")
+    page.press("#login")
+    plug_in_the_other_key()
+    assert page.press("#upgrade") == "Upgraded with hybrid-87."
+    newer, older = re.findall(r"#[0-9a-f]{4}", page.text("credentials"))
+    assert page.text("credentials").count("added") == 2
+
+    # The session is the older key's, and only the newer is there. Then the other way about.
+    assert page.press("#policy") == "This account now refuses classical logins."
+    plug_in_the_other_key()
+    assert page.press("#credentials .remove") == f"Removed hybrid-87 {newer}."
+    assert re.findall(r"#[0-9a-f]{4}", page.text("credentials")) == [older]
+    assert page.run("return document.querySelector('#credentials .remove').disabled")

@@ -1,6 +1,10 @@
 """Sessions, the upgrade to a hybrid, and refusing classical logins."""
 
+import sqlite3
+from contextlib import closing
+
 import pytest
+from fido2.utils import websafe_encode
 
 from .scripted import ScriptedCredential
 
@@ -89,3 +93,36 @@ def test_refusing_classical_logins_closes_every_classical_way_in(visitor, classi
     assert half_way.log_in("alice", hybrid).status_code == 200
     visitor.post("policy", refuse_classical=False)
     assert half_way.log_in("alice", classical).status_code == 200
+
+
+@pytest.mark.parametrize("route", ["policy", "upgrade/begin", "remove"])
+def test_a_page_that_shows_another_account_changes_nothing(visitor, route):
+    visitor.log_in("bob", visitor.register("bob", "hybrid-44"))
+    before = visitor.account
+    assert visitor.post(route, account="alice", algorithm="hybrid-65").status_code == 409
+    assert visitor.account == before
+
+
+def test_a_credential_is_removed_only_after_a_login_with_another(visitor, classical, new_visitor):
+    hybrid, stranger, elsewhere = visitor.upgrade(), new_visitor(), new_visitor()
+    removal = {"credential": websafe_encode(classical.id)}
+    assert visitor.post("remove", removal).status_code == 403
+    visitor.log_in("alice", classical)
+    assert "another credential" in visitor.post("remove", removal).json["error"]
+    stranger.log_in("bob", stranger.register("bob", "ES256"))
+    assert stranger.post("remove", removal).status_code == 404
+    elsewhere.log_in("alice", classical)
+
+    visitor.log_in("alice", hybrid)
+    assert len(visitor.post("remove", removal).json["account"]["credentials"]) == 1
+    assert elsewhere.account is None
+    assert elsewhere.log_in("alice", classical).status_code == 403
+
+
+def test_the_first_releases_database_gains_dates(visitor, classical, new_visitor, tmp_path):
+    with closing(sqlite3.connect(tmp_path / "site.sqlite3")) as connection:
+        connection.execute("DROP TABLE credential_dates")
+    visitor = new_visitor()
+    visitor.log_in("alice", classical)
+    visitor.upgrade()
+    assert [bool(it["added"]) for it in visitor.account["credentials"]] == [True, False]

@@ -35,7 +35,7 @@ class Page:
         status = self.press("#register", algorithm, algorithm, **options)
         if "cannot do" in status:
             return False
-        assert status == f"Registered with {algorithm}."
+        assert status == f"Registered with {algorithm}.", status
         self.press("#logout")
         assert self.press("#login") == f"Logged in with {algorithm}."
         assert "verified" in self.text("halves") and "failed" not in self.text("halves")

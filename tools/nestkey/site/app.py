@@ -58,7 +58,8 @@ def finish_registration() -> Json:
 
 @site.post("/api/login/begin")
 def begin_login() -> Json:
-    return _visit().begin_login(_field("name", ""), _field("credential", "") or None)
+    chosen = _field("credentials", list[object]()) or [_field("credential", "")]
+    return _visit().begin_login(_field("name", ""), [id for id in chosen if id])
 
 
 @site.post("/api/login/finish")
@@ -82,6 +83,12 @@ def set_policy() -> Json:
     return _outcome(None)
 
 
+@site.post("/api/remove")
+def remove_credential() -> Json:
+    _visit().remove_credential(_field("credential", ""))
+    return _outcome(None)
+
+
 @site.post("/api/logout")
 def log_out() -> Json:
     _visit().log_out()
@@ -99,6 +106,9 @@ def check_origin() -> ResponseReturnValue | None:
             raise Refusal("The request came from another site.", HTTPStatus.FORBIDDEN)
         # No other site can send JSON without a preflight, which this one never grants.
         _body()
+        # Tabs share one cookie, so a page says which account it shows when it changes one.
+        if shown := _field("account", ""):
+            _visit().require_account(shown)
     return None
 
 

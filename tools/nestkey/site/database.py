@@ -36,6 +36,8 @@ class Credential:
     user_handle: bytes
     attested: AttestedCredentialData
     passkey: bool
+    #: When it was registered, in seconds since 1970, if that is known.
+    added: float | None = None
 
     @property
     def id(self) -> bytes:
@@ -53,14 +55,14 @@ class Session:
 
 
 def prepare(path: Path) -> None:
-    """Create the database at `path`, or check that the one there is ours."""
+    """Create the database at `path`, or check that the one there is ours and add what it lacks."""
     try:
         with closing(sqlite3.connect(path)) as connection:
             (version,) = connection.execute("PRAGMA user_version").fetchone()
-            if version == 0 and not connection.execute("SELECT 1 FROM sqlite_master").fetchone():
-                connection.executescript((files("nestkey.site") / "schema.sql").read_text())
-            elif version != SCHEMA_VERSION:
+            is_new = not connection.execute("SELECT 1 FROM sqlite_master").fetchone()
+            if version != (0 if is_new else SCHEMA_VERSION):
                 raise sqlite3.DatabaseError("it belongs to a newer nestkey or another program")
+            connection.executescript((files("nestkey.site") / "schema.sql").read_text("utf-8"))
     except sqlite3.DatabaseError as error:
         raise Failure(f"cannot keep the accounts in {path}: {error}.", Status.BAD_FILE) from None
 
@@ -112,6 +114,11 @@ class Database:
             "INSERT INTO credentials VALUES (?, ?, ?, ?, ?, ?)",
             (new.id, new.account.id, new.user_handle, bytes(new.attested), counter, new.passkey),
         )
+        self._execute("INSERT INTO credential_dates VALUES (?, ?)", (new.id, time.time()))
+
+    def remove_credential(self, credential: Credential) -> None:
+        self.close_sessions_of(credential)
+        self._execute("DELETE FROM credentials WHERE id = ?", (credential.id,))
 
     def advance_counter(self, credential: Credential, counter: int) -> bool:
         """False if the counter did not go up. An authenticator that has none always sends zero."""
@@ -161,14 +168,16 @@ class Database:
         return None
 
 
-_CREDENTIALS = """SELECT account, name, refuses_classical, user_handle, attested_data, passkey
-                  FROM credentials JOIN accounts ON accounts.id = account"""
+_CREDENTIALS = """
+    SELECT account, name, refuses_classical, user_handle, attested_data, passkey, added
+    FROM credentials JOIN accounts ON accounts.id = account
+    LEFT JOIN credential_dates ON credential = credentials.id"""
 
 
 def _credential(row: sqlite3.Row) -> Credential:
     account = Account(row["account"], row["name"], bool(row["refuses_classical"]))
     attested = AttestedCredentialData(row["attested_data"])
-    return Credential(account, row["user_handle"], attested, bool(row["passkey"]))
+    return Credential(account, row["user_handle"], attested, bool(row["passkey"]), row["added"])
 
 
 def _digest(token: str) -> bytes:

@@ -17,6 +17,12 @@ CREATE TABLE IF NOT EXISTS credentials (
 );
 CREATE INDEX IF NOT EXISTS credentials_by_account ON credentials (account);
 
+-- The first release has no such table, so its credentials have no date.
+CREATE TABLE IF NOT EXISTS credential_dates (
+    credential BLOB PRIMARY KEY REFERENCES credentials ON DELETE CASCADE,
+    added REAL NOT NULL
+);
+
 -- A token is stored as the SHA-256 of the cookie's value.
 CREATE TABLE IF NOT EXISTS sessions (
     token BLOB PRIMARY KEY,

@@ -96,8 +96,8 @@ class Visit:
             self.database.spend_login(self.token)
         return report
 
-    def begin_login(self, name: str, credential_id: str | None) -> Json:
-        """Options for a login by name, perhaps with one chosen credential, or else by passkey."""
+    def begin_login(self, name: str, chosen: Sequence[object]) -> Json:
+        """Options for a login by name, perhaps among `chosen` IDs, or else by passkey."""
         allowed = None
         if name := _clean_name(name):
             account = self.database.account(name)
@@ -106,7 +106,8 @@ class Visit:
             allowed = [
                 credential.attested
                 for credential in self.database.credentials(account)
-                if _accepted(credential) and credential_id in (None, websafe_encode(credential.id))
+                if _accepted(credential)
+                if not chosen or websafe_encode(credential.id) in chosen
             ]
             if not allowed:
                 raise Refusal("The account does not accept that credential.", HTTPStatus.FORBIDDEN)
@@ -149,6 +150,25 @@ class Visit:
                 if not _accepted(credential):
                     self.database.close_sessions_of(credential)
 
+    def remove_credential(self, credential_id: str) -> None:
+        """It takes a login with a credential that stays, which proves a way back in."""
+        with self.database.transaction():
+            used = self._fresh_session().credential
+            held = {websafe_encode(it.id): it for it in self.database.credentials(used.account)}
+            if credential_id not in held:
+                raise Refusal("The account has no such credential.", HTTPStatus.NOT_FOUND)
+            if held[credential_id].id == used.id:
+                raise Refusal("Log in with another credential first.", HTTPStatus.FORBIDDEN)
+            if used.account.refuses_classical and used.algorithm.family != Family.HYBRID:
+                raise Refusal("Log in with a hybrid credential first.", HTTPStatus.FORBIDDEN)
+            self.database.remove_credential(held[credential_id])
+
+    def require_account(self, name: str) -> None:
+        session = self.database.session(self.token)
+        if session and session.credential.account.name != name:
+            message = f"Another tab has logged in as “{session.credential.account.name}”"
+            raise Refusal(f"{message}, so nothing was changed.", HTTPStatus.CONFLICT)
+
     def log_out(self) -> None:
         self.database.close_session(self.token)
         self.token = secrets.token_urlsafe()
@@ -166,6 +186,8 @@ class Visit:
             "credentials": [
                 {
                     "id": websafe_encode(credential.id),
+                    "tag": _tag(credential.user_handle),
+                    "added": credential.added,
                     "algorithm": credential.algorithm.name,
                     "family": credential.algorithm.family,
                     "passkey": credential.passkey,
@@ -197,7 +219,9 @@ class Visit:
         # A key overwrites the passkey that has the same user handle. With a handle for each
         # credential, an upgrade that fails half-way leaves the old passkey working.
         user_handle = secrets.token_bytes(32)
-        label = f"{name} ({algorithms[0].name})" if len(algorithms) == 1 else name
+        # The browser's list of passkeys shows this, so it tells apart two of one algorithm.
+        kinds = [algorithms[0].name] if len(algorithms) == 1 else []
+        label = f"{name} ({', '.join([*kinds, _tag(user_handle)])})"
         options, state = self._server(algorithms).register_begin(
             PublicKeyCredentialUserEntity(id=user_handle, name=name, display_name=label),
             credentials=[credential.attested for credential in excluded],
@@ -282,6 +306,11 @@ def _clean_name(name: str) -> str:
     return name
 
 
+def _tag(user_handle: bytes) -> str:
+    """A credential's short name. Its ID will not do, since that is unknown until it is made."""
+    return f"#{user_handle[:2].hex()}"
+
+
 def _accepted(credential: Credential) -> bool:
     classical = credential.algorithm.family == Family.CLASSICAL
     return not (classical and credential.account.refuses_classical)
@@ -328,6 +357,7 @@ def _report(
         "public_key_bytes": len(cbor.encode(attested.public_key)),
         "signature_bytes": len(signature),
         "credential_id_bytes": len(attested.credential_id),
+        "attested_credential_data": websafe_encode(attested),
         "counter": auth_data.counter,
         "user_verified": auth_data.is_user_verified(),
         "verdict": verdict.as_json(),

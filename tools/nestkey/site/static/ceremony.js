@@ -47,21 +47,37 @@ export async function ceremony(kind, request, withPrf) {
   // The extension results hold the PRF's secret, which is not for the server.
   const json = { ...credential.toJSON(), clientExtensionResults: {} };
   const prf = withPrf && (await describePrf(credential.getClientExtensionResults().prf, creating));
-  return { ...(await api(`${kind}/finish`, json)), kind, browserMs, json, prf };
+  const answer = await api(`${kind}/finish`, json);
+  // A login holds no public key. With it, “nestkey inspect” can verify the file on its own.
+  if (!creating) json.attestedCredentialData = answer.report.attested_credential_data;
+  return { ...answer, kind, browserMs, json, prf };
 }
 
 function whyNotCreated(error, algorithm) {
   if (error.name === "InvalidStateError") return `This key holds the account’s ${algorithm} credential already.`;
-  if (algorithm === "best") return `No credential was made: the request was cancelled or timed out (${error.name}).`;
-  if (error.name === "NotSupportedError") return `This browser or key cannot do ${algorithm}.`;
-  // To keep sites from probing keys, browsers give one error for all of these.
-  return `This browser or key cannot do ${algorithm}, or the request was cancelled or timed out ` +
-    `(${error.name}). “Best available” finds what they can do.`;
+  const wanted = algorithm === "best" ? "any of the site’s algorithms" : algorithm;
+  if (error.name === "NotSupportedError") return `This browser or key cannot do ${wanted}.`;
+  if (/Firefox\//.test(navigator.userAgent) && /^(ML-DSA|hybrid)/.test(algorithm)) {
+    return `Firefox cannot do ${algorithm}: it drops algorithms that it does not know. Try “Best available”, or Chromium.`;
+  }
+  // To keep sites from probing keys, a browser tells only its user that a key is unsuitable.
+  const hint = error.name === "NotAllowedError" && algorithm !== "best"
+    ? " If the browser said that your key cannot be used here, try “Best available”."
+    : "";
+  return `No credential was made: ${cause(error)}.${hint}`;
 }
 
 function whyNoLogin(error) {
-  return "No login: the key holds no credential for this, or the request was cancelled or " +
-    `timed out (${error.name}).`;
+  const hint = error.name === "NotAllowedError" ? " The key must be the one that was registered." : "";
+  return `No login: ${cause(error)}.${hint}`;
+}
+
+function cause(error) {
+  if (error.name === "TimeoutError") return "no security key was plugged in and touched in time";
+  if (["NotAllowedError", "AbortError"].includes(error.name)) {
+    return "the request was cancelled, or no security key answered";
+  }
+  return `the browser failed with ${error.name}`;
 }
 
 async function describePrf(prf, creating) {

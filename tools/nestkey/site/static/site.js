@@ -35,27 +35,45 @@ async function act(action) {
   }
   for (const button of main.querySelectorAll("button")) button.disabled = false;
   showAccount();
+  // In a narrow window the message may be far from the button that caused it.
+  if ($("status").className) $("status").scrollIntoView({ block: "nearest" });
   main.ariaBusy = "false";
 }
 
 async function run(kind, request) {
   say("waiting", "Touch your security key…");
+  $("status").scrollIntoView({ block: "nearest" });
   const outcome = await ceremony(kind, request, $("prf").checked);
   account = outcome.account;
   showReport(outcome);
   say("good", `${DONE[kind]} with ${outcome.report.algorithm}.`);
-  $("result").scrollIntoView({ block: "nearest", behavior: "smooth" });
+  $("result").scrollIntoView({ block: "nearest" });
 }
 
-const logInWith = ({ id }) => run("login", { name: account.name, credential: id });
+const logInWith = (...chosen) => run("login", { name: account.name, credentials: chosen.map(({ id }) => id) });
 
-/** A change to the account takes a fresh login with a credential that passes `suitable`. */
+/** A change to the account takes a fresh login with any credential that passes `suitable`. */
 async function authorise(suitable) {
+  const shown = account.name;
   ({ account } = await api("state"));
   if (!account) throw new Error("The session has ended. Log in again.");
+  if (account.name !== shown) {
+    throw new Error(`Another tab has logged in as “${account.name}”, so nothing was changed.`);
+  }
   const candidates = account.credentials.filter(suitable);
-  const current = candidates.find((credential) => credential.current);
-  if (!(current && account.fresh)) await logInWith(current ?? candidates[0]);
+  if (!candidates.length) throw new Error("The account has no credential left that could confirm this.");
+  if (!(account.fresh && candidates.some(({ current }) => current))) await logInWith(...candidates);
+}
+
+/** The credentials that would still open the account without this one. */
+const outlasts = (removed) => ({ id, accepted, family }) =>
+  id !== removed.id && accepted && (family === "hybrid" || !account.refuses_classical);
+
+async function remove(credential) {
+  await authorise(outlasts(credential));
+  ({ account } = await api("remove", { account: account.name, credential: credential.id }));
+  const rest = credential.passkey ? " Its passkey stays on the key until “nestkey passkeys delete” removes it." : "";
+  say("good", `Removed ${credential.algorithm} ${credential.tag}.${rest}`);
 }
 
 function showReport({ report, kind, browserMs, json, prf }) {
@@ -117,12 +135,23 @@ function showAccount() {
 }
 
 function credentialRow(credential) {
-  const { algorithm, family, passkey, current, accepted } = credential;
-  const notes = [family, passkey && "passkey", current && "this session", !accepted && "refused"];
-  const onclick = () => act(() => logInWith(credential));
-  const button = element("button", { type: "button", className: "small", disabled: !accepted, onclick }, "Log in");
-  button.dataset.algorithm = algorithm;
-  return element("li", {}, element("b", {}, algorithm), element("span", {}, notes.filter(Boolean).join(" · ")), button);
+  const { algorithm, tag, added, family, passkey, current, accepted } = credential;
+  const date = added && new Date(added * 1000).toLocaleString("en-GB", { dateStyle: "medium", timeStyle: "short" });
+  const notes = [tag, family, passkey && "passkey", date && `added ${date}`, current && "this session", !accepted && "refused"];
+  const button = (label, className, enabled, action) => {
+    const properties = { type: "button", className: `small ${className}`, disabled: !enabled, onclick: () => act(action) };
+    const node = element("button", { ...properties, ariaLabel: `${label}: ${algorithm} ${tag}` }, label);
+    node.dataset.algorithm = algorithm;
+    return node;
+  };
+  return element(
+    "li",
+    {},
+    element("b", {}, algorithm),
+    element("span", {}, notes.filter(Boolean).join(" · ")),
+    button("Log in", "log-in", accepted, () => logInWith(credential)),
+    button("Remove", "remove", account.credentials.some(outlasts(credential)), () => remove(credential)),
+  );
 }
 
 function showAlgorithms(algorithms) {
@@ -152,14 +181,14 @@ $("upgrade").onclick = () =>
   act(async () => {
     await authorise(({ accepted }) => accepted);
     const { passkey } = account.credentials.find(({ current }) => current);
-    await run("upgrade", { algorithm: $("upgrade-algorithm").value, passkey });
+    await run("upgrade", { account: account.name, algorithm: $("upgrade-algorithm").value, passkey });
   });
 
 $("policy").onclick = () =>
   act(async () => {
     const refuse = !account.refuses_classical;
     await authorise(({ family }) => family === "hybrid");
-    ({ account } = await api("policy", { refuse_classical: refuse }));
+    ({ account } = await api("policy", { account: account.name, refuse_classical: refuse }));
     say("good", `This account now ${refuse ? "refuses" : "accepts"} classical logins.`);
   });
 
