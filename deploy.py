@@ -21,7 +21,7 @@ def set_up() -> None:
     inputs = bytes(ROOT) + LOCK.read_bytes() + (ROOT / "pyproject.toml").read_bytes()
     wanted = hashlib.sha256(inputs).hexdigest()
     stamp = VENV / "installed"
-    if PYTHON.exists() and stamp.exists() and stamp.read_text() == wanted:
+    if PYTHON.exists() and stamp.exists() and stamp.read_text("utf-8") == wanted:
         return
     print("Installing the Python tools in .venv", file=sys.stderr)
     if subprocess.call([sys.executable, "-m", "venv", VENV], stdout=sys.stderr):
@@ -29,7 +29,7 @@ def set_up() -> None:
     pip = [str(PYTHON), "-m", "pip", "--disable-pip-version-check", "--quiet", "install"]
     if subprocess.call([*pip, "--no-compile", "-c", LOCK.name, "-e", ".[emulator,dev]"], cwd=ROOT):
         sys.exit("Could not install the Python tools: see pip's message above.")
-    stamp.write_text(wanted)
+    stamp.write_text(wanted, "utf-8")
 
 
 if __name__ == "__main__":

@@ -1,8 +1,14 @@
 import base64
 import json
+from datetime import datetime
 
 import pytest
+from cryptography import x509
+from cryptography.hazmat.primitives import hashes
+from cryptography.hazmat.primitives.asymmetric import ec
+from cryptography.hazmat.primitives.serialization import Encoding
 from fido2.utils import websafe_decode, websafe_encode
+from fido2.webauthn import AttestationObject, CollectedClientData
 
 from nestkey.algorithms import BY_NAME
 from nestkey.ceremonies import inspection
@@ -138,3 +144,74 @@ def test_no_damage_to_a_registration_gives_a_traceback():
                 assert verified == (damaged == good)
                 outcomes.add(verified)
     assert outcomes == {"unreadable", True, False}
+
+
+SUBJECT = "CN=Test,OU=Authenticator Attestation,O=Test,C=US"
+NOT_A_CA = x509.BasicConstraints(False, None)
+#: Its identifier is as long as that of the basic constraints, and differs in the last byte.
+SPARE = x509.UnrecognizedExtension(x509.ObjectIdentifier("2.5.29.99"), b"\x30\x00")
+
+
+def certified(subject=SUBJECT, extensions=(NOT_A_CA,), swap=("", ""), damage=bytes):
+    """A registration whose certificate has the first hex string of `swap` replaced."""
+    document = ScriptedCredential("ES256").create(OPTIONS)
+    response = document["response"]
+    key, name = ec.generate_private_key(ec.SECP256R1()), x509.Name.from_rfc4514_string(subject)
+    dates = datetime(2020, 1, 1), datetime(2099, 1, 1)
+    builder = x509.CertificateBuilder(name, name, key.public_key(), 1, *dates)
+    for extension in extensions:
+        builder = builder.add_extension(extension, False)
+    der = builder.sign(key, hashes.SHA256()).public_bytes(Encoding.DER)
+    auth_data = AttestationObject(websafe_decode(response["attestationObject"])).auth_data
+    message = auth_data + CollectedClientData(websafe_decode(response["clientDataJSON"])).hash
+    statement = {
+        "alg": -7,
+        "sig": damage(key.sign(message, ec.ECDSA(hashes.SHA256()))),
+        "x5c": [der.replace(*map(bytes.fromhex, swap))],
+    }
+    attestation = AttestationObject.create("packed", auth_data, statement)
+    response["attestationObject"] = websafe_encode(attestation)
+    return document
+
+
+@pytest.mark.parametrize(
+    ("certificate", "rule"),
+    [
+        ({"subject": "CN=U2F EE Serial 1"}, "must have C set"),
+        ({"subject": "CN=Test,OU=Other,O=Test,C=US"}, "must have OU"),
+        ({"extensions": ()}, "Basic Constraints"),
+        ({"extensions": (NOT_A_CA, SPARE), "swap": ("0603551d63", "0603551d13")}, "Duplicate"),
+    ],
+)
+def test_a_bent_rule_is_reported_apart_from_the_signature(nestkey, save, certificate, rule):
+    output = nestkey("inspect", "--strict", save("a.json", certified(**certificate)))
+    assert rule in output and output.endswith("The signature was verified.\n")
+    forged = save("b.json", certified(**certificate, damage=flip_last_bit))
+    assert nestkey("inspect", forged, "--json", status=1)["verified"] is False
+
+
+def test_a_certificate_is_sound_or_of_an_unknown_version(nestkey, save):
+    assert "warning" not in nestkey("inspect", save("a.json", certified()))
+    version_6 = certified(swap=("a003020102", "a003020105"))
+    assert "malformed" in nestkey("inspect", save("b.json", version_6), status=1)
+
+
+def test_the_last_line_and_strict_say_when_nothing_was_verified(nestkey, save):
+    credential = ScriptedCredential("ES256")
+    for document in credential.create(OPTIONS, attest=False), credential.get(OPTIONS):
+        assert nestkey("inspect", save("a.json", document)).endswith("was NOT checked.\n")
+        nestkey("inspect", "--strict", save("a.json", document), status=1)
+
+
+def test_only_names_that_dns_allows_are_tried_as_the_rp_id(nestkey, save, monkeypatch):
+    hashed, sha256 = [], inspection.sha256
+    monkeypatch.setattr(inspection, "sha256", lambda it: hashed.append(len(it)) or sha256(it))
+    document = ScriptedCredential("ES256").create(OPTIONS, origin=f"https://{'a.' * 100_000}b")
+    assert nestkey("inspect", save("a.json", document), "--json")["verified"]
+    assert max(hashed) == 253
+
+
+def test_an_attestation_of_a_million_items_is_refused(nestkey, save):
+    document = ScriptedCredential("ES256").create(OPTIONS)
+    document["response"]["attestationObject"] = websafe_encode(b"\x9a\0\x0a\0\0" + bytes(10 << 16))
+    assert "64 KiB" in nestkey("inspect", save("a.json", document), status=5)

@@ -52,7 +52,7 @@ def test_no_key_two_keys_and_no_permission_get_plain_messages(
     def deny(path):
         raise PermissionError(13, "Permission denied", path)
 
-    monkeypatch.setattr(discovery.hid, "open_device", deny)
+    monkeypatch.setattr(discovery.hid, "get_descriptor", deny)
     assert "udev rule" in nestkey("info", "--key", state / "hidraw", status=Status.NO_KEY)
 
 

@@ -20,7 +20,7 @@ def contents():
 
 
 def check(ctap):
-    known = json.loads((DATA / "store-v1.json").read_text())
+    known = json.loads((DATA / "store-v1.json").read_text("utf-8"))
     assert ClientPin(ctap).get_pin_retries()[0] == known["retries"]
     info = ctap.info
     assert [info.min_pin_length, info.remaining_disc_creds, len(info.algorithms)] == [6, 492, 7]

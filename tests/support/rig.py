@@ -31,7 +31,9 @@ PIN = "correct horse"
 ES256, HYBRID_87 = BY_NAME["ES256"], BY_NAME["hybrid-87"]
 #: Where the counter and the records lie in flash.
 STORE = slice(0x9E000, 0xE0000)
-CAPTURED = json.loads((Path(__file__).parents[1] / "data" / "client-requests.json").read_text())
+CAPTURED = json.loads(
+    (Path(__file__).parents[1] / "data" / "client-requests.json").read_text("utf-8")
+)
 RK = {"rk": True}
 SILENT = {"up": False}
 

@@ -118,7 +118,7 @@ def release_command(
 @app.command("licences")
 def licences_command() -> None:
     """Rewrite the inventory in third_party/, after a change of dependencies."""
-    licences.INVENTORY.write_text(licences.inventory())
+    licences.INVENTORY.write_text(licences.inventory(), "utf-8")
 
 
 app(prog_name="./deploy.py")

@@ -64,7 +64,7 @@ def compile_image(package: str, target: str = HARD_FLOAT, **settings: str) -> Pa
     elf = BUILD / "images" / ("-".join([package, *sorted(settings.values())]) + ".elf")
     stamp = elf.with_name(elf.name + ".inputs")
     inputs = _digest_inputs(target)
-    if stamp.exists() and stamp.read_text() == inputs and elf.exists():
+    if stamp.exists() and stamp.read_text("utf-8") == inputs and elf.exists():
         return elf
     with checkout.exclusive("firmware"):
         publish(elf, checkout.build_for_chip(package, target, env=settings).read_bytes())

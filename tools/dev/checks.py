@@ -48,7 +48,7 @@ def run(stages: list[Stage]) -> None:
     with ThreadPoolExecutor(2) as pool:
         outcomes = pool.map(partial(_run_stage, alone=len(stages) == 1), stages)
     failed = [title for titles in outcomes for title in titles]
-    if Stage.LINT in stages and licences.INVENTORY.read_text() != licences.inventory():
+    if Stage.LINT in stages and licences.INVENTORY.read_text("utf-8") != licences.inventory():
         failed.append("the licence inventory is out of date: run `./deploy.py licences`")
     if failed:
         failure = Failure("these failed:")

@@ -46,7 +46,7 @@ def notices() -> str:
     for crate, folder in sorted(_in_firmware().items()):
         parts.append(f"{'=' * 80}\n{crate.name} {crate.version}: {crate.licence}\n")
         files = (path for path in folder.iterdir() if path.name.upper().startswith(_LICENCE_FILES))
-        parts += (path.read_text(errors="replace") for path in sorted(files) if path.is_file())
+        parts += (path.read_text("utf-8", "replace") for path in sorted(files) if path.is_file())
     return "\n".join(parts)
 
 

@@ -28,7 +28,9 @@ class Fault:
 
 
 def faults() -> dict[str, Fault]:
-    return {name: Fault(**fields) for name, fields in tomllib.loads(_LIST.read_text()).items()}
+    return {
+        name: Fault(**fields) for name, fields in tomllib.loads(_LIST.read_text("utf-8")).items()
+    }
 
 
 def run(names: list[str]) -> None:
@@ -44,7 +46,7 @@ def run(names: list[str]) -> None:
 def _is_caught(name: str, fault: Fault) -> bool:
     checkout.copy_to(_COPY)
     path = _COPY / fault.file
-    path.write_text(path.read_text().replace(fault.sound, fault.broken))
+    path.write_text(path.read_text("utf-8").replace(fault.sound, fault.broken), "utf-8")
     try:
         output = subprocess.run(
             shlex.split(fault.check),
@@ -56,7 +58,7 @@ def _is_caught(name: str, fault: Fault) -> bool:
         ).stdout
     finally:
         shutil.copy(ROOT / fault.file, path)
-    (_COPY.parent / f"{name}.log").write_text(output)
+    (_COPY.parent / f"{name}.log").write_text(output, "utf-8")
     caught = _CAUGHT.search(output) is not None
     print(f"{'caught' if caught else 'MISSED'}  {name}", flush=True)
     return caught

@@ -37,7 +37,7 @@ def run(quick: bool, as_json: bool, record: bool) -> None:
     measured = dict(flatten(figures))
     if record:
         _record(figures, measured)
-    problems = list(complaints(measured, json.loads(_BASELINE.read_text())))
+    problems = list(complaints(measured, json.loads(_BASELINE.read_text("utf-8"))))
     for crate, levels in figures["peers"].items():
         for level, figure in levels.items():
             known = quoted.PEER_CYCLES[crate][int(level)]
@@ -85,14 +85,14 @@ def _measure(jobs: list[Job]) -> Figures:
 
 def _record(figures: Figures, measured: dict[str, float]) -> None:
     baseline = {name: round(value) for name, value in measured.items() if _GUARDED.match(name)}
-    _BASELINE.write_text(json.dumps(baseline, indent=1) + "\n")
+    _BASELINE.write_text(json.dumps(baseline, indent=1) + "\n", "utf-8")
     if "ceremonies" not in figures:
         return
     times = {
         name: {"silent_login_ms": round(it["silent login"]["mean"])}
         for name, it in figures["ceremonies"].items()
     }
-    _MODELLED_TIMES.write_text(json.dumps(times, indent=1) + "\n")
+    _MODELLED_TIMES.write_text(json.dumps(times, indent=1) + "\n", "utf-8")
     plots.write(figures, _PAGE.parent / "images")
-    before, _, after = _PAGE.read_text().split("<!-- figures -->\n")
-    _PAGE.write_text("<!-- figures -->\n".join([before, tables.markdown(figures), after]))
+    before, _, after = _PAGE.read_text("utf-8").split("<!-- figures -->\n")
+    _PAGE.write_text("<!-- figures -->\n".join([before, tables.markdown(figures), after]), "utf-8")

@@ -1,4 +1,4 @@
-"""One registration and one login over bare CTAP, each checked as a site would check it."""
+"""One registration and one login over bare CTAP, each checked as a relying party would."""
 
 import os
 from collections.abc import Mapping
@@ -36,10 +36,10 @@ def register(
         {"id": rp_id},
         user or {"id": b"user"},
         wanted,
-        **_proof(token, challenge),
+        **_pin_uv_auth(token, challenge),
         **more,
     )
-    _check_site(response.auth_data, rp_id)
+    _check_rp_id(response.auth_data, rp_id)
     credential = response.auth_data.credential_data
     if credential is None or credential.public_key[COSE_ALG] != algorithm.cose:
         raise VerificationError("the credential is of another algorithm")
@@ -58,8 +58,10 @@ def log_in(
     """With `discover`, the key has to find the credential itself."""
     challenge = more.pop("challenge", None) or os.urandom(32)
     allowed = None if discover else [descriptor(credential)]
-    response = ctap.get_assertion(rp_id, challenge, allowed, **_proof(token, challenge), **more)
-    _check_site(response.auth_data, rp_id)
+    response = ctap.get_assertion(
+        rp_id, challenge, allowed, **_pin_uv_auth(token, challenge), **more
+    )
+    _check_rp_id(response.auth_data, rp_id)
     response.verify(challenge, credential.public_key)
     return response
 
@@ -68,14 +70,14 @@ def descriptor(credential: AttestedCredentialData) -> Mapping[str, Any]:
     return {"type": "public-key", "id": credential.credential_id}
 
 
-def _proof(token: Token | None, challenge: bytes) -> dict[str, Any]:
+def _pin_uv_auth(token: Token | None, challenge: bytes) -> dict[str, Any]:
     if token is None:
         return {}
     protocol, secret = token
-    proof = protocol.authenticate(secret, challenge)
-    return {"pin_uv_param": proof, "pin_uv_protocol": protocol.VERSION}
+    param = protocol.authenticate(secret, challenge)
+    return {"pin_uv_param": param, "pin_uv_protocol": protocol.VERSION}
 
 
-def _check_site(auth_data: AuthenticatorData, rp_id: str) -> None:
+def _check_rp_id(auth_data: AuthenticatorData, rp_id: str) -> None:
     if auth_data.rp_id_hash != sha256(rp_id.encode()).digest():
-        raise VerificationError("the answer is for another site")
+        raise VerificationError("the answer is for another relying party")

@@ -28,6 +28,12 @@ from nestkey.ceremonies.verdicts import (
 )
 
 MAX_FILE_BYTES = 1 << 20
+#: Decoding CBOR takes quadratic time, and the largest real attestations have about 10 kB.
+MAX_CBOR_BYTES = 64 << 10
+#: The test site adds this member to a login: the attested credential data, with the public key.
+CREDENTIAL_MEMBER = "attestedCredentialData"
+
+_MAX_DNS_LABELS = 127
 _ML_DSA_LEVELS = {2420: 44, 3309: 65, 4627: 87}  # by signature length
 _CLASSICAL_SHAPES = {64: "Ed25519", 114: "Ed448", 256: "RSA", 384: "RSA", 512: "RSA"}
 _FLAGS = ("UP", "UV", "BE", "BS", "AT", "ED")
@@ -44,16 +50,16 @@ class Ceremony:
     credential_id: bytes
     client_data: CollectedClientData
     auth_data: AuthenticatorData
-    #: A registration has these two, and a login the next two.
+    #: Only in a registration.
     attestation: AttestationObject | None = None
+    #: In a registration, and in a login that the test site saved.
     credential: AttestedCredentialData | None = None
+    #: Only in a login.
     signature: bytes = b""
     user_handle: bytes = b""
 
 
 def parse(content: bytes) -> Ceremony:
-    if len(content) > MAX_FILE_BYTES:
-        raise Unreadable("it is over 1 MiB, far more than a WebAuthn response")
     try:
         document = json.loads(content)
     except (ValueError, RecursionError) as error:
@@ -71,10 +77,14 @@ def parse(content: bytes) -> Ceremony:
         if credential is None or not isinstance(attestation.fmt, str):
             raise Unreadable('"attestationObject" lacks its credential or its format')
         return Ceremony(credential_id, client_data, attestation.auth_data, attestation, credential)
+    has_key = CREDENTIAL_MEMBER in document
     return Ceremony(
         credential_id,
         client_data,
         _member(response, "authenticatorData", AuthenticatorData),
+        credential=_member(document, CREDENTIAL_MEMBER, AttestedCredentialData)
+        if has_key
+        else None,
         signature=_member(response, "signature", bytes),
         user_handle=_member(response, "userHandle", bytes) if response.get("userHandle") else b"",
     )
@@ -86,7 +96,7 @@ def report(ceremony: Ceremony, registration: Ceremony | None) -> dict[str, Any]:
     expected_type = "webauthn.create" if ceremony.attestation else "webauthn.get"
     checks = {
         "type": Verdict(client_data.type == expected_type, f"client data says {client_data.type}"),
-        "site": _judge_site(client_data.origin, auth_data.rp_id_hash),
+        "site": _judge_rp_id(client_data.origin, auth_data.rp_id_hash),
         "presence": Verdict(
             auth_data.is_user_present() or None,
             "the user was present" if auth_data.is_user_present() else "made without a touch",
@@ -97,11 +107,12 @@ def report(ceremony: Ceremony, registration: Ceremony | None) -> dict[str, Any]:
         checks["credential"] = _judge_same("ID", ceremony.credential, ceremony.credential_id)
         checks["attestation"] = judge_attestation(ceremony.attestation, client_data.hash)
     else:
-        credential = registration and registration.credential
+        credential = (registration or ceremony).credential
         details = _key_details(credential) if credential else _guess(ceremony.signature)
         details["signature_bytes"] = len(ceremony.signature)
         details["user_handle"] = websafe_encode(ceremony.user_handle) or None
         checks |= _judge_login(ceremony, registration)
+    signature = checks["attestation" if ceremony.attestation else "signature"]
     return {
         "ceremony": "registration" if ceremony.attestation else "login",
         **details,
@@ -113,6 +124,7 @@ def report(ceremony: Ceremony, registration: Ceremony | None) -> dict[str, Any]:
         "counter": auth_data.counter,
         "extensions": _extension_names(auth_data.extensions),
         "checks": {name: verdict.as_json() for name, verdict in checks.items()},
+        "verified": signature.valid,
         "failed": [name for name, verdict in checks.items() if verdict.valid is False],
     }
 
@@ -122,7 +134,10 @@ def _member(parent: Mapping[str, Any], name: str, decode: Callable[[bytes], T]) 
     if not isinstance(text, str):
         raise Unreadable(f'"{name}" is missing, or is not a base64url string')
     try:
-        return decode(b64decode(text + "=" * (-len(text) % 4), altchars="-_", validate=True))
+        data = b64decode(text + "=" * (-len(text) % 4), altchars="-_", validate=True)
+        if name != "clientDataJSON" and len(data) > MAX_CBOR_BYTES:
+            raise Unreadable(f'"{name}" is over {MAX_CBOR_BYTES >> 10} KiB, the limit for it')
+        return decode(data)
     except MALFORMED as error:
         raise Unreadable(f'"{name}" is damaged: {error}') from None
 
@@ -174,12 +189,12 @@ def _is_ecdsa(signature: bytes) -> bool:
     return True
 
 
-def _judge_site(origin: str, rp_id_hash: bytes) -> Verdict:
+def _judge_rp_id(origin: str, rp_id_hash: bytes) -> Verdict:
     try:
         labels = (urlsplit(origin).hostname or "").encode("ascii").split(b".")
     except ValueError:
         return Verdict(False, "the origin is not one that a browser writes")
-    for start in range(len(labels)):
+    for start in range(len(labels))[-_MAX_DNS_LABELS:]:
         if sha256(rp_id := b".".join(labels[start:])).digest() == rp_id_hash:
             return Verdict(True, f"the RP ID is {rp_id.decode()}")
     # Apps, related origins and the appid extension all do this rightly.
@@ -192,19 +207,23 @@ def _judge_same(what: str, credential: AttestedCredentialData, credential_id: by
 
 
 def _judge_login(login: Ceremony, registration: Ceremony | None) -> dict[str, Verdict]:
-    if registration is None or registration.credential is None:
+    credential = (registration or login).credential
+    if credential is None:
         note = "a login holds no public key: give its registration with --registration"
         return {"signature": Verdict(None, note)}
+    message = login.auth_data + login.client_data.hash
+    signature = judge_signature(credential.public_key, message, login.signature)
+    if registration is None:
+        same = _judge_same("file's public key", credential, login.credential_id)
+        return {"credential": same, "signature": signature}
     before, now = registration.auth_data, login.auth_data
     checks = {
-        "credential": _judge_same("registration", registration.credential, login.credential_id),
+        "credential": _judge_same("registration", credential, login.credential_id),
         "counter": Verdict(
             now.counter > before.counter if before.counter and now.is_user_present() else None,
             f"{before.counter} at registration and {now.counter} now",
         ),
-        "signature": judge_signature(
-            registration.credential.public_key, now + login.client_data.hash, login.signature
-        ),
+        "signature": signature,
     }
     if now.rp_id_hash != before.rp_id_hash:
         checks["site"] = Verdict(False, "the registration is for another RP ID")

@@ -5,8 +5,10 @@ from dataclasses import dataclass, field
 from struct import error as StructError
 from typing import Any
 
+from cryptography import x509
 from cryptography.exceptions import InvalidSignature, UnsupportedAlgorithm
 from fido2.attestation import base as attestation
+from fido2.attestation.packed import PackedAttestation
 from fido2.cose import CoseKey, UnsupportedKey
 from fido2.webauthn import AttestationObject
 
@@ -24,6 +26,8 @@ MALFORMED = (
     StructError,
     RecursionError,
 )
+# What `cryptography` raises on a certificate, beside `ValueError`.
+BAD_CERTIFICATE = (x509.InvalidVersion, x509.DuplicateExtension, x509.UnsupportedGeneralNameType)
 
 _KTY = 1
 _CLASSICAL_KEY_TYPES = (1, 2, 3)  # OKP, EC2 and RSA
@@ -38,10 +42,12 @@ class Verdict:
     valid: bool | None
     note: str
     halves: list[Half] = field(default_factory=list)
+    #: A rule for attestation certificates that is broken, though the signature may be good.
+    broken_rule: str | None = None
 
     def as_json(self) -> dict[str, Any]:
         halves = [half._asdict() for half in self.halves]
-        return {"valid": self.valid, "note": self.note, "halves": halves}
+        return vars(self) | {"halves": halves}
 
 
 def algorithm_of(cose_key: Mapping[int, Any]) -> Algorithm | None:
@@ -92,15 +98,38 @@ def judge_attestation(registration: AttestationObject, client_data_hash: bytes) 
         if statement["alg"] != public_key[COSE_ALG] or not isinstance(statement["sig"], bytes):
             return Verdict(False, "the self-attestation does not match the credential's algorithm")
         return judge_signature(public_key, auth_data + client_data_hash, statement["sig"])
+    broken_rule = None
     try:
-        verifier = attestation.Attestation.for_type(registration.fmt)()
-        result = verifier.verify(statement, auth_data, client_data_hash)
-        if len(result.trust_path) > 1:
-            attestation.verify_x509_chain(result.trust_path)
+        if registration.fmt == "packed" and statement.get("x5c") and "ecdaaKeyId" not in statement:
+            broken_rule = _verify_packed(registration, client_data_hash)
+            chain = statement["x5c"]
+        else:
+            verifier = attestation.Attestation.for_type(registration.fmt)()
+            chain = verifier.verify(statement, auth_data, client_data_hash).trust_path
+        if len(chain) > 1:
+            attestation.verify_x509_chain(chain)
     except (attestation.UnsupportedType, NotImplementedError, UnsupportedAlgorithm):
         return Verdict(None, "this kind of attestation is not one that we can check")
     except (attestation.InvalidSignature, InvalidSignature):
         return Verdict(False, "the attestation's signature did not verify")
-    except (attestation.InvalidAttestation, *MALFORMED) as error:
+    except (attestation.InvalidAttestation, *BAD_CERTIFICATE, *MALFORMED) as error:
         return Verdict(False, f"the attestation is malformed: {error}")
-    return Verdict(True, "signed with an attestation certificate, whose issuer is not checked")
+    note = "signed with an attestation certificate, whose issuer is not checked"
+    return Verdict(True, note, broken_rule=broken_rule)
+
+
+def _verify_packed(registration: AttestationObject, client_data_hash: bytes) -> str | None:
+    """Verify the signature, and give the first rule that the certificate breaks, if any.
+
+    python-fido2 stops at a broken rule before it looks at the signature, and many real keys'
+    certificates break one.
+    """
+    statement, auth_data = registration.att_stmt, registration.auth_data
+    certificate = x509.load_der_x509_certificate(statement["x5c"][0])
+    public_key = CoseKey.for_alg(statement["alg"]).from_cryptography_key(certificate.public_key())
+    public_key.verify(auth_data + client_data_hash, statement["sig"])
+    try:
+        PackedAttestation().verify(statement, auth_data, client_data_hash)
+    except (attestation.InvalidData, *BAD_CERTIFICATE, *MALFORMED) as error:
+        return str(error).rstrip("!.")
+    return None

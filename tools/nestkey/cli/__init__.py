@@ -1,12 +1,17 @@
 """The `nestkey` command. Each command, or group of them, is a module."""
 
-from typing import Any
+import io
+import logging
+import sys
+from importlib.metadata import version
+from typing import Annotated, Any
 
 import typer
 from typer.core import TyperGroup
 
 from nestkey.cli import (
     config,
+    doctor,
     emulate,
     flash,
     info,
@@ -31,8 +36,7 @@ class PlainErrors(TyperGroup):
             return super().invoke(ctx)
         except Failure as failure:
             # Notes are the further lines of a message: a line break within one is escaped.
-            for line in (f"nestkey: {failure}", *getattr(failure, "__notes__", ())):
-                tell(line)
+            tell(f"nestkey: {failure}", *getattr(failure, "__notes__", ()))
             raise typer.Exit(failure.status) from None
         except OSError as error:
             if error.filename is None:
@@ -54,8 +58,32 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"nestkey {version('nestkey')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _set_up(
+    _: Annotated[
+        bool,
+        typer.Option(
+            "--version", callback=_print_version, is_eager=True, help="Print the tool's version."
+        ),
+    ] = False,
+) -> None:
+    # python-fido2 would print a warning ten times a second while a key is busy.
+    logging.getLogger("fido2").setLevel(logging.ERROR)
+    # A pipe on Windows has a legacy encoding, which lacks most of the characters of users' names.
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+
+
 app.command("list")(info.list_keys)
 app.command("info")(info.info)
+app.command("doctor")(doctor.doctor)
 app.add_typer(pin.app, name="pin")
 app.add_typer(passkeys.app, name="passkeys")
 app.add_typer(config.app, name="config")

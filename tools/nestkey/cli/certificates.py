@@ -9,6 +9,7 @@ from cryptography.hazmat.primitives.asymmetric import ec
 from fido2.cose import ES256
 from fido2.webauthn import AttestationObject, AttestedCredentialData, AuthenticatorData
 
+from nestkey import files
 from nestkey.algorithms import COSE_ALG
 from nestkey.ceremonies.verdicts import judge_attestation
 from nestkey.cli.terminal import ask_secret, tell
@@ -16,7 +17,7 @@ from nestkey.device.vendor import Parameter
 from nestkey.errors import Failure, Status
 
 MAX_CERTIFICATE_BYTES = 2048
-MAX_FILE_BYTES = 1 << 20
+MAX_FILE_BYTES = files.MIB
 SCALAR_BYTES = 32
 
 
@@ -36,7 +37,7 @@ def read_pair(certificate_path: Path, key_path: Path, aaguid: bytes) -> dict[int
     der = certificate.public_bytes(serialization.Encoding.DER)
     if len(der) > MAX_CERTIFICATE_BYTES:
         raise _bad(f"the certificate has {len(der)} bytes, and {MAX_CERTIFICATE_BYTES} fit.")
-    _warn_if_sites_refuse(der, private_key, aaguid)
+    _warn_if_refused(der, private_key, aaguid)
     scalar = private_key.private_numbers().private_value.to_bytes(SCALAR_BYTES)
     return {Parameter.CERTIFICATE: der, Parameter.PRIVATE_KEY: scalar}
 
@@ -58,21 +59,20 @@ def _private_key(path: Path) -> ec.EllipticCurvePrivateKey:
     return key
 
 
-def _warn_if_sites_refuse(der: bytes, key: ec.EllipticCurvePrivateKey, aaguid: bytes) -> None:
-    """Attest with the pair once here, and check that as a site would."""
+def _warn_if_refused(der: bytes, key: ec.EllipticCurvePrivateKey, aaguid: bytes) -> None:
+    """Attest with the pair once here, and check that as a relying party would."""
     digest = bytes(32)
     credential = AttestedCredentialData.create(aaguid, b"trial", ES256({COSE_ALG: ES256.ALGORITHM}))
     auth_data = AuthenticatorData.create(digest, AuthenticatorData.FLAG.AT, 0, credential)
     signature = key.sign(auth_data + digest, ec.ECDSA(hashes.SHA256()))
     statement = {"alg": ES256.ALGORITHM, "sig": signature, "x5c": [der]}
     verdict = judge_attestation(AttestationObject.create("packed", auth_data, statement), digest)
-    if not verdict.valid:
-        tell(f"Warning: strict sites will refuse this certificate, saying that {verdict.note}")
+    if cause := verdict.broken_rule if verdict.valid else verdict.note:
+        tell(f"Warning: strict sites will refuse this certificate: {cause}.")
 
 
 def _read(path: Path) -> bytes:
-    with path.open("rb") as file:
-        return file.read(MAX_FILE_BYTES)
+    return files.read(path, MAX_FILE_BYTES, "a PEM file")
 
 
 def _bad(message: str) -> Failure:

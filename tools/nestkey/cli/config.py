@@ -7,6 +7,7 @@ from typing import Annotated, Any
 
 import typer
 from fido2 import cbor
+from fido2.ctap import CtapError
 from fido2.ctap2.base import Ctap2, args
 from fido2.ctap2.config import Config
 from fido2.ctap2.pin import ClientPin
@@ -19,7 +20,22 @@ from nestkey.cli.terminal import JsonOption, YesOption, confirm, fields, show, t
 from nestkey.device.vendor import Attestation, Description, Parameter, Setting
 from nestkey.errors import Failure, Status
 
-MAX_ENTERPRISE_SITES = 8
+MAX_ENTERPRISE_RP_IDS = 8
+
+_ALWAYS_UV_BREAKS = (
+    "These will stop working:",
+    "  sites and browsers that speak only U2F, such as Firefox up to 139 without compatibility",
+    "  sudo and logins through pam-u2f, unless they are set up with pinverification=1",
+    "  disks that systemd-cryptenroll enrolled without the PIN",
+    "  ssh keys, wherever nothing can ask for the PIN, such as in an agent with no askpass",
+)
+_NO_ATTESTATION_BREAKS = (
+    "These will stop making new credentials:",
+    '  ssh-keygen of OpenSSH before 10.0, which says "invalid format"',
+    "  pamu2fcfg, of pam-u2f",
+    "  sites that demand an attestation",
+    "`nestkey config attestation generated` also keeps sites from linking your accounts.",
+)
 
 app = typer.Typer(
     help="Show and change the key's settings. A change takes the PIN, if one is set.",
@@ -63,6 +79,25 @@ def algorithms(
         _require_nestkey(key)
         _set(key, Setting.ALGORITHMS, {Parameter.VALUE: chosen})
         _show(key, as_json)
+        if key.description and key.description.compatibility:
+            tell("The choice is kept, and applies after `nestkey config compatibility off`.")
+
+
+@app.command()
+def compatibility(
+    switch: Annotated[Switch, typer.Argument(case_sensitive=False)],
+    path: KeyOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Present the key as older clients need it: systemd 249 to 255, and Firefox up to ESR 140.
+
+    While this is on, new credentials are ES256 or Ed25519, and making one takes the PIN if one is
+    set. Existing credentials keep working, and `off` restores your choice of algorithms.
+    """
+    with open_key(path) as key:
+        if _require_recent(key).compatibility != (switch == Switch.ON):
+            _set(key, Setting.COMPATIBILITY, {Parameter.VALUE: switch == Switch.ON})
+        _show(key, as_json)
 
 
 @app.command()
@@ -78,6 +113,8 @@ def always_uv(
         if switch == Switch.ON and not key.has_pin:
             raise Failure("set a PIN first, or no login would work: `nestkey pin set`.", Status.PIN)
         if key.info.options["alwaysUv"] != (switch == Switch.ON):
+            if switch == Switch.ON:
+                tell(*_ALWAYS_UV_BREAKS)
             _configure(key, Config.CMD.TOGGLE_ALWAYS_UV)
         _show(key, as_json)
 
@@ -118,10 +155,16 @@ def attestation(
     path: KeyOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Attest with each credential's own key, not at all, or with your certificate."""
+    """Choose what signs a new credential's attestation.
+
+    `self` is the credential's own key, and `none` is nothing. `generated` is a new certificate each
+    time, for clients that insist on one. `certificate` is one that you install.
+    """
     files = _files(mode == Attestation.CERTIFICATE, "certificate", certificate, private_key)
     with open_key(path) as key:
-        description = _require_nestkey(key)
+        description = (_require_recent if mode == Attestation.GENERATED else _require_nestkey)(key)
+        if mode == Attestation.NONE:
+            tell(*_NO_ATTESTATION_BREAKS)
         pair = read_pair(*files, key.info.aaguid) if files else {}
         if description.attestation == Attestation.CERTIFICATE:
             confirm("Erase the attestation key that is installed?", yes)
@@ -146,7 +189,7 @@ def enterprise(
     files = _files(action == EnterpriseAction.INSTALL, "install", certificate, private_key)
     if site and not files:
         raise Failure("--site goes with `install`.", Status.USAGE)
-    rp_ids = _rp_ids(site, MAX_ENTERPRISE_SITES)
+    rp_ids = _rp_ids(site, MAX_ENTERPRISE_RP_IDS)
     with open_key(path) as key:
         installed = "ep" in key.info.options
         if not installed and not files:
@@ -194,7 +237,7 @@ def _files(
 
 def _rp_ids(sites: list[str] | None, most: int) -> list[str] | None:
     if len(sites or ()) > most:
-        raise Failure(f"the key takes at most {most} sites.", Status.USAGE)
+        raise Failure(f"the key takes at most {most} RP IDs.", Status.USAGE)
     for site in sites or ():
         if not site or not site.isascii() or set(site) & set("/:, "):
             raise Failure(f"'{site}' is not an RP ID, such as example.com.", Status.USAGE)
@@ -207,21 +250,36 @@ def _require_nestkey(key: Key) -> Description:
     return key.description
 
 
+def _require_recent(key: Key) -> Description:
+    """For the settings that the first release lacks."""
+    description = _require_nestkey(key)
+    if description.store == "ok" and description.compatibility is None:
+        raise Failure(f"firmware {description.version} lacks that setting. Update the key first.")
+    return description
+
+
 def _set(key: Key, setting: Setting, parameters: Mapping[Any, Any]) -> None:
-    _configure(key, Config.CMD.VENDOR_PROTOTYPE, {Parameter.SETTING: setting, **parameters})
+    try:
+        _configure(key, Config.CMD.VENDOR_PROTOTYPE, {Parameter.SETTING: setting, **parameters})
+    except CtapError as error:
+        if error.code != CtapError.ERR.NOT_ALLOWED:
+            raise
+        raise Failure(
+            "the key cannot store that while an update is still on trial. Try again in a minute."
+        ) from None
 
 
 def _configure(key: Key, subcommand: int, parameters: Mapping[int, Any] | None = None) -> None:
     # python-fido2's Config has no vendor subcommands, and cannot say when to touch.
     if not Config.is_supported(key.info):
         raise Failure("this key has no settings.")
-    version = proof = None
+    version = pin_uv_auth_param = None
     if key.has_pin:
         protocol, token = key.token(ClientPin.PERMISSION.AUTHENTICATOR_CFG)
         message = b"\xff" * 32 + bytes([Ctap2.CMD.CONFIG, subcommand])
         message += cbor.encode(parameters) if parameters else b""
-        version, proof = protocol.VERSION, protocol.authenticate(token, message)
-    request = args(subcommand, parameters, version, proof)
+        version, pin_uv_auth_param = protocol.VERSION, protocol.authenticate(token, message)
+    request = args(subcommand, parameters, version, pin_uv_auth_param)
     key.ctap.send_cbor(Ctap2.CMD.CONFIG, request, on_keepalive=key.on_keepalive)
     key.refresh()
 

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from nestkey import boards
+from nestkey import boards, system
 from nestkey.cli.software import Touch, TouchOption, in_state_folder, stop_cleanly_on_signals
 from nestkey.cli.terminal import tell
 from nestkey.errors import Failure, Status
@@ -38,10 +38,12 @@ def emulate(
     touch: TouchOption = Touch.PROMPT,
 ) -> None:
     """Run a firmware image on the emulated nRF52840, and serve it as `nestkey-virtual` would."""
+    system.require_linux("the emulator")
     if find_spec("unicorn") is None:
         message = "the emulator is not installed. Install this package with its `emulator` extra."
         raise Failure(message, Status.MISSING_TOOL)
     from nestkey.emulator import EmulatorError, ports, serve
+    from nestkey.emulator.errors import BadFile
 
     target = boards.for_file(image, board)
     if target.method is boards.Method.TOCK:
@@ -57,5 +59,7 @@ def emulate(
             opened = running.enter_context(ports.Ports(socket, uhid, udp))
             tell("The key is plugged in. Ctrl-C unplugs it.")
             serve.forever(key, opened, tell if touch == Touch.PROMPT else None)
+        except BadFile as error:
+            raise Failure(f"{error}.", Status.BAD_FILE) from None
         except EmulatorError as error:
             raise Failure(f"{error}.") from None

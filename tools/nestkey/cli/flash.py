@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 from fido2 import hid
 
-from nestkey import boards
+from nestkey import boards, system
 from nestkey.boards import Board, Method
 from nestkey.cli.terminal import YesOption, confirm, tell
 from nestkey.errors import Failure, Status
@@ -48,6 +48,7 @@ def flash(
     yes: YesOption = False,
 ) -> None:
     """Flash a firmware file. Credentials are kept, unless --locked or --erase is given."""
+    system.require_linux("flashing")
     target = boards.for_file(file, board)
     check_options(target, locked, update_key, erase)
     if target.method is Method.TOCK:

@@ -4,7 +4,7 @@ from dataclasses import asdict
 from typing import Any
 
 from nestkey.algorithms import name_of
-from nestkey.cli.key import Key, KeyOption, open_key
+from nestkey.cli.key import GLANCE_SECONDS, Key, KeyOption, open_key
 from nestkey.cli.terminal import JsonOption, fields, show, table
 from nestkey.device.discovery import find_keys
 from nestkey.errors import Failure, Status
@@ -23,15 +23,7 @@ def list_keys(as_json: JsonOption = False) -> None:
 def info(path: KeyOption = None, as_json: JsonOption = False) -> None:
     """Show what a key is, what it can do, and how it is set up."""
     with open_key(path) as key:
-        facts = identity(key) | settings(key)
-        facts |= {
-            "versions": key.info.versions,
-            "extensions": key.info.extensions,
-            "options": key.info.options,
-            "pin_set": key.has_pin,
-            "pin_retries": key.client_pin.get_pin_retries()[0] if key.has_pin else None,
-            "passkeys_remaining": key.info.remaining_disc_creds,
-        }
+        facts = facts_of(key)
     pin = f"set, tries left: {facts['pin_retries']}" if facts["pin_set"] else "not set"
     room, capacity = facts["passkeys_remaining"], facts.get("passkey_capacity")
     if room is not None:
@@ -52,6 +44,20 @@ def info(path: KeyOption = None, as_json: JsonOption = False) -> None:
     show(as_json, facts, fields(lines | labelled_settings(facts)))
 
 
+def facts_of(key: Key) -> dict[str, Any]:
+    """All that a key says of itself without its PIN."""
+    return {
+        **identity(key),
+        **settings(key),
+        "versions": key.info.versions,
+        "extensions": key.info.extensions,
+        "options": key.info.options,
+        "pin_set": key.has_pin,
+        "pin_retries": key.client_pin.get_pin_retries()[0] if key.has_pin else None,
+        "passkeys_remaining": key.info.remaining_disc_creds,
+    }
+
+
 def identity(key: Key) -> dict[str, Any]:
     description = key.description
     return {
@@ -66,7 +72,8 @@ def settings(key: Key) -> dict[str, Any]:
     """What `nestkey config` can change."""
     options = key.info.options
     return {
-        "algorithms": [name_of(entry["alg"]) for entry in key.info.algorithms],
+        "algorithms": [name_of(cose) for cose in key.algorithms()],
+        "compatibility": key.description and key.description.compatibility,
         "always_uv": options.get("alwaysUv"),
         "min_pin_length": key.info.min_pin_length,
         "force_pin_change": key.info.force_pin_change,
@@ -79,6 +86,7 @@ def labelled_settings(facts: dict[str, Any]) -> dict[str, Any]:
     switch = {True: "on", False: "off", None: None}
     return {
         "Algorithms": ", ".join(facts["algorithms"]),
+        "Compatibility": switch[facts["compatibility"]],
         "Always ask for the PIN": switch[facts["always_uv"]],
         "Minimum PIN length": facts["min_pin_length"],
         "PIN change": "required" if facts["force_pin_change"] else None,
@@ -89,7 +97,7 @@ def labelled_settings(facts: dict[str, Any]) -> dict[str, Any]:
 
 def _summary(path: str) -> dict[str, Any]:
     try:
-        with open_key(path) as key:
+        with open_key(path, GLANCE_SECONDS) as key:
             return identity(key)
     except Failure as failure:
         return {"path": path, "problem": str(failure)}

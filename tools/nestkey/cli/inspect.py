@@ -6,11 +6,17 @@ from typing import Annotated, Any
 
 import typer
 
+from nestkey import files
 from nestkey.ceremonies import inspection
 from nestkey.cli.terminal import JsonOption, fields, show, table
 from nestkey.errors import Failure, Status
 
 MARKS = {True: "ok", False: "FAILED", None: "unchecked"}
+CONCLUSIONS = {
+    True: "The signature was verified.",
+    False: "The signature FAILED to verify.",
+    None: "The signature was NOT checked.",
+}
 
 
 def inspect(
@@ -21,11 +27,14 @@ def inspect(
         Path | None,
         typer.Option("--registration", "-r", help="For a login: the file with its public key."),
     ] = None,
+    strict: Annotated[
+        bool, typer.Option("--strict", help="Also fail if the signature could not be checked.")
+    ] = False,
     as_json: JsonOption = False,
 ) -> None:
     """Decode a WebAuthn registration or login from any authenticator, and verify what can be.
 
-    Only the site knows whether the challenge and the origin are the right ones.
+    Only the relying party knows whether the challenge and the origin are the right ones.
     """
     ceremony = _read(file)
     earlier = _read(registration) if registration else None
@@ -37,11 +46,13 @@ def inspect(
     show(as_json, report, _lines(report))
     if report["failed"]:
         raise Failure(f"these checks failed: {', '.join(report['failed'])}.")
+    if strict and not report["verified"]:
+        raise Failure("the signature was not checked, which --strict demands.")
 
 
 def _read(path: Path) -> inspection.Ceremony:
     with sys.stdin.buffer if str(path) == "-" else path.open("rb") as file:
-        content = file.read(inspection.MAX_FILE_BYTES + 1)
+        content = files.read_stream(file, path, inspection.MAX_FILE_BYTES, "a WebAuthn response")
     try:
         return inspection.parse(content)
     except inspection.Unreadable as error:
@@ -72,9 +83,11 @@ def _lines(report: dict[str, Any]) -> list[str]:
     checks = []
     for name, verdict in report["checks"].items():
         checks.append((MARKS[verdict["valid"]], name, verdict["note"]))
+        if rule := verdict["broken_rule"]:
+            checks.append(("warning", "certificate", f"it breaks a rule of `packed`: {rule}"))
         if len(verdict["halves"]) > 1:
             checks += [
                 (MARKS[half["valid"]], f"  {half['name']} half", f"{half['size']:,} bytes")
                 for half in verdict["halves"]
             ]
-    return [*fields(facts), "", *table(checks)]
+    return [*fields(facts), "", *table(checks), "", CONCLUSIONS[report["verified"]]]

@@ -2,7 +2,7 @@
 
 import unicodedata
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Annotated
 
 import typer
@@ -11,9 +11,11 @@ from fido2.ctap2.base import Ctap2
 from fido2.ctap2.pin import ClientPin, PinProtocol
 from fido2.hid import CAPABILITY, ConnectionFailure, CtapHidDevice
 
+from nestkey.ceremonies.verdicts import MALFORMED
 from nestkey.cli.terminal import ask_secret, tell
 from nestkey.device import vendor
-from nestkey.device.discovery import only_key, open_device
+from nestkey.device.channel import PATIENCE_SECONDS, Channel, Wait
+from nestkey.device.discovery import busy, only_key, open_channel
 from nestkey.errors import Failure, Status
 
 KeyOption = Annotated[
@@ -27,7 +29,13 @@ KeyOption = Annotated[
     ),
 ]
 
+#: How long a command that looks at every key waits for one that is busy or silent.
+GLANCE_SECONDS = 10
+
 ERR = CtapError.ERR
+#: The commands that write to flash with no touch, which a nestkey throttles.
+_THROTTLED = Ctap2.CMD.CLIENT_PIN, Ctap2.CMD.CREDENTIAL_MGMT, Ctap2.CMD.CONFIG
+_LOCK_SECONDS = 3
 _PIN_BLOCKED = "the PIN is blocked. Only `nestkey reset` helps, and it erases every credential."
 _REPLUG = "three wrong PINs in a row. Unplug the key and plug it in again"
 _REFUSALS = {
@@ -48,21 +56,35 @@ _REFUSALS = {
 class Key:
     """A channel to one key. The PIN is asked for at most once, when it is first needed."""
 
-    def __init__(self, path: str, device: CtapHidDevice) -> None:
+    def __init__(self, path: str, device: CtapHidDevice, channel: Channel) -> None:
         if not device.capabilities & CAPABILITY.CBOR:
             raise Failure(f"the key at {path} speaks only U2F, which has nothing to manage.")
         self.path = path
         self.device = device
-        self.ctap = Ctap2(device)
-        self.info = self.ctap.info
+        self._channel = channel
         #: `None` if this is not a nestkey.
-        self.description = vendor.describe(self.ctap)
+        self.description: vendor.Description | None = None
+        channel.on_wait = self._explain_wait
+        try:
+            # Some makers' keys send maps out of order, which does no harm here.
+            self.ctap = Ctap2(device, strict_cbor=False)
+            self.info = self.ctap.info
+            # Decoding is lazy about a list's items, and every command reads these.
+            self.algorithms()
+            self.description = vendor.describe(self.ctap)
+        except MALFORMED:
+            message = f"the key at {path} describes itself in a way that we cannot read."
+            raise Failure(message, Status.NO_KEY) from None
         self._pin: str | None = None
 
     def refresh(self) -> None:
         """Read `info` and `description` again, after a change."""
         self.info = self.ctap.get_info()
         self.description = vendor.describe(self.ctap)
+
+    def algorithms(self) -> list[int]:
+        """The COSE identifiers of those that it lists."""
+        return [int(entry["alg"]) for entry in self.info.algorithms]
 
     @property
     def has_pin(self) -> bool:
@@ -90,7 +112,7 @@ class Key:
     def token(
         self, permissions: ClientPin.PERMISSION, rp_id: str | None = None
     ) -> tuple[PinProtocol, bytes]:
-        """A fresh PIN token and its protocol. A press uses a token up, so take one a request."""
+        """A pinUvAuthToken and its protocol. A touch uses one up, so take one for each request."""
         if self.info.force_pin_change:
             raise Failure("the key demands a new PIN first: `nestkey pin change`.", Status.PIN)
         client_pin = self.client_pin
@@ -101,6 +123,24 @@ class Key:
         """Pass as `on_keepalive` to a request that may wait for a touch."""
         if status == STATUS.UPNEEDED:
             tell("Touch the key.")
+
+    def lock(self, seconds: int = _LOCK_SECONDS) -> None:
+        """Keep other programs off a nestkey for a moment, or with 0 let them back.
+
+        CTAPHID's lock is optional, so other makers' keys are not asked.
+        """
+        if self.description:
+            with suppress(CtapError):
+                self.device.lock(seconds)
+
+    def _explain_wait(self, wait: Wait) -> None:
+        if wait == Wait.OTHER_PROGRAM:
+            tell("Waiting for another program to finish with the key. A browser may want a touch.")
+        elif self.description and self._channel.command in _THROTTLED:
+            tell(
+                "Waiting for the key. To spare its flash after hundreds of writes without a touch, "
+                "it allows one every 20 seconds. Plugging it in again ends that."
+            )
 
     def explain(self, error: CtapError) -> Failure:
         """A status of the key's, as a message for its owner."""
@@ -114,12 +154,13 @@ class Key:
 
 
 @contextmanager
-def open_key(path: str | None) -> Iterator[Key]:
+def open_key(path: str | None, patience: float = PATIENCE_SECONDS) -> Iterator[Key]:
     """Open the key at `path`, or the only one. Within the block, its errors become `Failure`s."""
     path = path or only_key()
     try:
-        with open_device(path) as device:
-            key = Key(path, device)
+        device, channel = open_channel(path, patience)
+        with device:
+            key = Key(path, device, channel)
             try:
                 yield key
             except CtapError as error:
@@ -127,7 +168,7 @@ def open_key(path: str | None) -> Iterator[Key]:
     except CtapError as error:
         raise _refusal(error) from None
     except ConnectionFailure:
-        raise Failure(f"another program is talking to the key at {path}.", Status.NO_KEY) from None
+        raise busy(path) from None
     except OSError as error:
         if error.filename is not None:
             raise

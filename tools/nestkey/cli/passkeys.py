@@ -1,12 +1,15 @@
 """`nestkey passkeys`: the discoverable credentials on a key."""
 
+import time
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import count
 from typing import Annotated, Any
 
 import typer
+from fido2.ctap import CtapError
 from fido2.ctap2.credman import CredentialManagement
 from fido2.ctap2.pin import ClientPin
 from fido2.utils import websafe_encode
@@ -23,6 +26,12 @@ from nestkey.errors import Failure, Status
 
 MAX_NAME_BYTES = 64
 SHORT_ID_DIGITS = 8
+LISTING_ATTEMPTS = 10
+RETRY_SECONDS = 0.1
+#: A key ends a listing at any other program's command, which may also replace our token.
+_INTERRUPTED = CtapError.ERR.NOT_ALLOWED, CtapError.ERR.PIN_AUTH_INVALID
+
+Entry = Mapping[int, Any]
 Result = CredentialManagement.RESULT
 
 app = typer.Typer(
@@ -120,16 +129,46 @@ def _manager(key: Key) -> CredentialManagement:
 
 
 def _read(key: Key) -> list[Passkey]:
-    return sorted(_enumerate(_manager(key)), key=lambda passkey: (passkey.site, passkey.user))
+    for _ in range(LISTING_ATTEMPTS):
+        manager = _manager(key)
+        try:
+            return sorted(_enumerate(key, manager), key=lambda it: (it.site, it.user))
+        except CtapError as error:
+            if error.code not in _INTERRUPTED:
+                raise
+        finally:
+            key.lock(0)
+        time.sleep(RETRY_SECONDS)
+    raise Failure("another program keeps interrupting the listing. Close it, and try again.")
 
 
-def _enumerate(manager: CredentialManagement) -> Iterator[Passkey]:
-    for site in manager.enumerate_rps():
-        for entry in manager.enumerate_creds(site[Result.RP_ID_HASH]):
+def _listing(
+    key: Key, begin: Callable[[], Entry], advance: Callable[[], Entry], total: int
+) -> list[Entry]:
+    """Every entry of one listing. `total` is the member of the first that counts them."""
+    key.lock()
+    try:
+        entries = [begin()]
+    except CtapError as error:
+        if error.code != CtapError.ERR.NO_CREDENTIALS:
+            raise
+        return []
+    wanted = entries[0].get(total, 1 if entries[0] else 0)
+    while len(entries) < wanted:
+        key.lock()
+        entries.append(advance())
+    return entries[:wanted]
+
+
+def _enumerate(key: Key, manager: CredentialManagement) -> Iterator[Passkey]:
+    rps = _listing(key, manager.enumerate_rps_begin, manager.enumerate_rps_next, Result.TOTAL_RPS)
+    for rp in rps:
+        begin = partial(manager.enumerate_creds_begin, rp[Result.RP_ID_HASH])
+        for entry in _listing(key, begin, manager.enumerate_creds_next, Result.TOTAL_CREDENTIALS):
             user = entry[Result.USER]
             yield Passkey(
                 entry[Result.CREDENTIAL_ID]["id"],
-                site[Result.RP].get("id", ""),
+                rp[Result.RP].get("id", ""),
                 user["id"],
                 user.get("name", ""),
                 user.get("displayName", ""),

@@ -38,7 +38,7 @@ T = TypeVar("T")
 
 
 class _Wrong(Exception):
-    """The key's answer is not what a site would accept."""
+    """The key's answer is not what a relying party would accept."""
 
 
 def selftest(
@@ -76,7 +76,7 @@ def selftest(
 
 
 def _test(key: Key, algorithm: Algorithm, rounds: int) -> dict[str, Any]:
-    listed = [entry["alg"] for entry in key.info.algorithms]
+    listed = key.algorithms()
     if listed and algorithm.cose not in listed:
         return {"result": "off"}
     tell(f"Testing {algorithm.name}.")
@@ -105,7 +105,9 @@ def _register(key: Key, algorithm: Algorithm) -> tuple[AttestedCredentialData, f
     challenge = os.urandom(32)
     options = key.info.options
     needs_pin = options.get("alwaysUv") or (key.has_pin and not options.get("makeCredUvNotRqd"))
-    proof = _proof(key, ClientPin.PERMISSION.MAKE_CREDENTIAL, challenge) if needs_pin else {}
+    authorisation = (
+        _authorisation(key, ClientPin.PERMISSION.MAKE_CREDENTIAL, challenge) if needs_pin else {}
+    )
     response, elapsed = _timed(
         lambda: key.ctap.make_credential(
             challenge,
@@ -113,7 +115,7 @@ def _register(key: Key, algorithm: Algorithm) -> tuple[AttestedCredentialData, f
             {"id": b"selftest"},
             [{"type": "public-key", "alg": algorithm.cose}],
             on_keepalive=key.on_keepalive,
-            **proof,
+            **authorisation,
         )
     )
     credential = response.auth_data.credential_data
@@ -127,7 +129,9 @@ def _register(key: Key, algorithm: Algorithm) -> tuple[AttestedCredentialData, f
 def _log_in(key: Key, credential: AttestedCredentialData, touch: bool) -> tuple[bytes, float]:
     challenge = os.urandom(32)
     needs_pin = touch and key.info.options.get("alwaysUv")
-    proof = _proof(key, ClientPin.PERMISSION.GET_ASSERTION, challenge) if needs_pin else {}
+    authorisation = (
+        _authorisation(key, ClientPin.PERMISSION.GET_ASSERTION, challenge) if needs_pin else {}
+    )
     response, elapsed = _timed(
         lambda: key.ctap.get_assertion(
             RP_ID,
@@ -135,7 +139,7 @@ def _log_in(key: Key, credential: AttestedCredentialData, touch: bool) -> tuple[
             [{"type": "public-key", "id": credential.credential_id}],
             options={"up": touch},
             on_keepalive=key.on_keepalive,
-            **proof,
+            **authorisation,
         )
     )
     auth_data = response.auth_data
@@ -148,7 +152,7 @@ def _log_in(key: Key, credential: AttestedCredentialData, touch: bool) -> tuple[
     return response.signature, elapsed
 
 
-def _proof(key: Key, permission: ClientPin.PERMISSION, challenge: bytes) -> dict[str, Any]:
+def _authorisation(key: Key, permission: ClientPin.PERMISSION, challenge: bytes) -> dict[str, Any]:
     protocol, token = key.token(permission, RP_ID)
     return {
         "pin_uv_param": protocol.authenticate(token, challenge),

@@ -11,6 +11,7 @@ from typing import Annotated
 
 import typer
 
+from nestkey import system
 from nestkey.cli.software import Touch, TouchOption, in_state_folder, stop_cleanly_on_signals
 from nestkey.cli.terminal import tell
 from nestkey.device.virtual import StartError, VirtualKey
@@ -50,6 +51,8 @@ def site(
     """Serve a WebAuthn site on localhost, to try every algorithm in a browser."""
     from nestkey.site.server import serving
 
+    if virtual or virtual_key:
+        system.require_linux("the virtual key")
     stop_cleanly_on_signals()
     with suppress(KeyboardInterrupt), ExitStack() as running:
         url = running.enter_context(serving(database or in_state_folder("site.sqlite3"), port))

@@ -27,9 +27,9 @@ def printable(text: str) -> str:
     )
 
 
-def tell(message: str) -> None:
-    """A line of progress or advice."""
-    print(printable(message), file=sys.stderr, flush=True)
+def tell(*lines: str) -> None:
+    """Progress or advice."""
+    print(*map(printable, lines), sep="\n", file=sys.stderr, flush=True)
 
 
 def show(as_json: bool, result: object, lines: Iterable[str]) -> None:

@@ -40,12 +40,19 @@ class SocketConnection(CtapHidConnection):
         self.socket.close()
 
 
-def open_socket(path: str | PathLike[str], timeout: float = 60) -> CtapHidDevice:
-    """Open a CTAPHID channel to the key that serves the socket at `path`."""
-    descriptor = HidDescriptor(fspath(path), 0, 0, REPORT_LEN, REPORT_LEN, "nestkey", None)
+def socket_descriptor(path: str | PathLike[str]) -> HidDescriptor:
+    return HidDescriptor(fspath(path), 0, 0, REPORT_LEN, REPORT_LEN, "nestkey", None)
+
+
+def start_channel(descriptor: HidDescriptor, connection: CtapHidConnection) -> CtapHidDevice:
+    """Ask the key for a CTAPHID channel. If that fails, the connection is closed."""
     with ExitStack() as on_failure:
-        connection = SocketConnection(path, timeout)
         on_failure.callback(connection.close)
         device = CtapHidDevice(descriptor, connection)
         on_failure.pop_all()
     return device
+
+
+def open_socket(path: str | PathLike[str], timeout: float = 60) -> CtapHidDevice:
+    """Open a CTAPHID channel to the key that serves the socket at `path`."""
+    return start_channel(socket_descriptor(path), SocketConnection(path, timeout))

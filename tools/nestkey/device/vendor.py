@@ -6,9 +6,13 @@ from enum import IntEnum, StrEnum
 from fido2.ctap import CtapError
 from fido2.ctap2.base import Ctap2
 
-from nestkey.algorithms import BY_COSE, Family
+from nestkey.algorithms import BY_COSE, Family, name_of
 
 DESCRIBE = 0x50
+
+_DEFAULT_AAGUID = bytes.fromhex("6e6573746b6549799c417d0be258a613")
+#: getInfo's maxMsgSize, maxCredentialIdLength and maxSerializedLargeBlobArray.
+_LIMITS = 7609, 35, 4224
 
 
 class Setting(IntEnum):
@@ -17,6 +21,7 @@ class Setting(IntEnum):
     ALGORITHMS = 0x3B7A91C4E25D6F08
     ATTESTATION = 0x5C19E8A7403BD2F6
     ENTERPRISE = 0x27D4F06B8E93A1C5
+    COMPATIBILITY = 0x6E42B8D107F53A9C
 
 
 class Parameter(IntEnum):
@@ -30,6 +35,7 @@ class Parameter(IntEnum):
 class Attestation(StrEnum):
     SELF = "self"
     NONE = "none"
+    GENERATED = "generated"
     CERTIFICATE = "certificate"
 
 
@@ -41,6 +47,8 @@ class _Member(IntEnum):
     ATTESTATION = 5
     ENTERPRISE = 6
     CAPACITY = 7
+    COMPATIBILITY = 8
+    CHOSEN_ALGORITHMS = 9
 
 
 FAULTS = {
@@ -53,7 +61,7 @@ FAULTS = {
 
 @dataclass(frozen=True)
 class Description:
-    """What only a nestkey says of itself. The last three are absent unless its store is sound."""
+    """What only a nestkey says of itself. Its settings are `None` unless its store is sound."""
 
     version: str
     board: str
@@ -62,6 +70,10 @@ class Description:
     attestation: str | None
     enterprise_certificate: bool | None
     passkey_capacity: int | None
+    #: The first release has neither of these.
+    compatibility: bool | None
+    #: The owner's choice, which compatibility overrides while it is on.
+    chosen_algorithms: list[str] | None
 
 
 def describe(ctap: Ctap2) -> Description | None:
@@ -74,6 +86,7 @@ def describe(ctap: Ctap2) -> Description | None:
         if error.code == CtapError.ERR.INVALID_COMMAND:
             return None
         raise
+    chosen = answer.get(_Member.CHOSEN_ALGORITHMS)
     return Description(
         version_text(answer[_Member.VERSION]),
         answer[_Member.BOARD],
@@ -82,6 +95,8 @@ def describe(ctap: Ctap2) -> Description | None:
         answer.get(_Member.ATTESTATION),
         answer.get(_Member.ENTERPRISE),
         answer.get(_Member.CAPACITY),
+        answer.get(_Member.COMPATIBILITY),
+        chosen and [name_of(cose) for cose in chosen],
     )
 
 
@@ -90,8 +105,12 @@ def version_text(version: int) -> str:
 
 
 def _is_nestkey(ctap: Ctap2) -> bool:
-    # Not by AAGUID, which whoever builds the firmware may change.
-    listed = (BY_COSE.get(entry.get("alg", 0)) for entry in ctap.info.algorithms)
-    return Setting.ALGORITHMS in ctap.info.vendor_prototype_config_commands or any(
-        algorithm and algorithm.family == Family.HYBRID for algorithm in listed
+    info = ctap.info
+    listed = (BY_COSE.get(entry.get("alg", 0)) for entry in info.algorithms)
+    # Compatibility hides the first two signs, and whoever builds the firmware may change the third.
+    return (
+        any(algorithm and algorithm.family == Family.HYBRID for algorithm in listed)
+        or Setting.ALGORITHMS in info.vendor_prototype_config_commands
+        or info.aaguid == _DEFAULT_AAGUID
+        or (info.max_msg_size, info.max_cred_id_length, info.max_large_blob) == _LIMITS
     )

@@ -5,6 +5,10 @@ class EmulatorError(Exception):
     """The emulator cannot do what was asked."""
 
 
+class BadFile(EmulatorError):
+    """A file is not the firmware, or the flash, that it was given as."""
+
+
 class Violation(EmulatorError):
     """The code did something that a real chip would not tolerate, or that the model lacks."""
 

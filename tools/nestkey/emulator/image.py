@@ -9,13 +9,14 @@ from collections.abc import Mapping
 from pathlib import Path
 
 import rust_demangler
-from elftools.common.exceptions import ELFError
 from elftools.elf.constants import SH_FLAGS
 from elftools.elf.elffile import ELFFile
 from elftools.elf.sections import SymbolTableSection
-from intelhex import IntelHex, IntelHexError
+from intelhex import IntelHex
 
-from .errors import EmulatorError
+from nestkey.flashing import images
+
+from .errors import BadFile
 
 _ELF_MAGIC = b"\x7fELF"
 _HARD_FLOAT_ABI = 0x400
@@ -33,24 +34,23 @@ class Image:
         #: The bytes of RAM that its statics take. Only an ELF says.
         self.statics: int | None = None
         self._elf: ELFFile | None = None
-        contents = path.read_bytes()
+        contents = images.contents_of(path)
         try:
             if contents.startswith(_ELF_MAGIC):
                 self._read_elf(ELFFile(io.BytesIO(contents)))
             else:
-                self._read_hex(IntelHex(io.StringIO(contents.decode("utf-8-sig"), newline=None)))
-        except (ELFError, IntelHexError, ValueError) as error:
-            raise EmulatorError(f"{path} is not a whole ELF or Intel hex file ({error})") from None
+                self._read_hex(images.from_hex(contents))
+        except images.DAMAGED as error:
+            raise BadFile(f"{path} is not a whole ELF or Intel hex file ({error})") from None
         if not self.segments:
-            raise EmulatorError(f"{path} holds nothing to load")
+            raise BadFile(f"{path} holds nothing to load")
 
     def _read_elf(self, elf: ELFFile) -> None:
         if elf["e_machine"] != "EM_ARM":
-            raise EmulatorError(f"{self.path} is not built for an ARM core")
+            raise BadFile(f"{self.path} is not built for an ARM core")
         self._elf = elf
         self.hard_float = bool(elf["e_flags"] & _HARD_FLOAT_ABI)
-        loaded = [segment for segment in elf.iter_segments("PT_LOAD") if segment["p_filesz"]]
-        self.segments = {segment["p_paddr"]: segment.data() for segment in loaded}
+        self.segments = images.segments_of(elf)
         self.statics = sum(
             section["sh_size"]
             for section in elf.iter_sections()

@@ -14,7 +14,7 @@ from typing import NoReturn
 from nestkey.boards import Board
 
 from .cpu import FLASH_SIZE
-from .errors import EmulatorError
+from .errors import BadFile, EmulatorError
 from .key import EmulatedKey
 from .ports import Ports
 
@@ -30,9 +30,9 @@ def powered(image: Path, board: Board, file: Path, auto_touch: bool) -> Iterator
             fcntl.flock(kept, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
             raise EmulatorError(f"another emulator is using {file}") from None
-        contents = kept.read()
+        contents = kept.read(FLASH_SIZE + 1)
         if len(contents) not in (0, FLASH_SIZE):
-            raise EmulatorError(f"{file} is not an emulator's flash, and was left alone")
+            raise BadFile(f"{file} is not an emulator's flash, and was left alone")
         key = EmulatedKey(
             image, board=board.name, auto_touch=auto_touch, flash=contents or None, seed=None
         )

@@ -4,12 +4,13 @@ from pathlib import Path
 
 from nestkey.boards import Board
 from nestkey.errors import Failure, Status
-from nestkey.flashing import programs
+from nestkey.flashing import images, programs
 
 
 def flash(board: Board, tab: Path, serial: str | None) -> None:
     if tab.suffix.lower() != ".tab":
         raise Failure(f"tockloader takes the .tab file for {board.name}.", Status.BAD_FILE)
+    images.contents_of(tab)
     # Without the second, tockloader ends in a traceback.
     for program in "tockloader", "JLinkExe":
         programs.find(program)

@@ -13,11 +13,13 @@ from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec, mldsa
 from cryptography.hazmat.primitives.serialization import Encoding, PrivateFormat, PublicFormat
 
+from nestkey import files
 from nestkey.errors import Failure, Status
 from nestkey.update import pkcs8
 
+MAX_FILE_BYTES = 64 * files.KIB
 _LABEL = b"nestkey-hybrid-v1-P256-ML-DSA-87"
-_BLOCK = re.compile(rb"-----BEGIN [A-Z ]+-----.*?-----END [A-Z ]+-----", re.DOTALL)
+_BLOCK = re.compile(rb"-----BEGIN [A-Z ]+-----[^-]*-----END [A-Z ]+-----")
 
 
 @dataclass(frozen=True)
@@ -102,8 +104,9 @@ def _raw(ecdsa: ec.EllipticCurvePublicKey, ml_dsa: mldsa.MLDSA87PublicKey) -> by
 
 
 def _read(path: Path, load: Callable[[bytes], object]) -> list[object]:
+    contents = files.read(path, MAX_FILE_BYTES, "an update key")
     try:
-        return [load(block) for block in _BLOCK.findall(path.read_bytes())]
+        return [load(block) for block in _BLOCK.findall(contents)]
     except (ValueError, TypeError, UnsupportedAlgorithm):
         return []
 

@@ -8,11 +8,13 @@ from typing import NamedTuple, Self
 
 from intelhex import IntelHex
 
-from nestkey import boards
+from nestkey import boards, files
 from nestkey.device.vendor import version_text
 from nestkey.errors import Failure, Status
 from nestkey.flashing import images
 from nestkey.update.keys import PrivateKey
+
+MAX_FILE_BYTES = files.MIB
 
 _DOMAIN = b"nestkey-firmware-manifest-v1".ljust(32, b"\0")
 # The domain, the signer, the board, the version, the image's length and its hash.
@@ -72,7 +74,7 @@ class Package:
     @classmethod
     def read(cls, path: Path) -> Self:
         """Only the form is checked here. Judging an update is the key's job."""
-        contents = path.read_bytes()
+        contents = files.read(path, MAX_FILE_BYTES, "an update")
         manifest, rest = contents[: _MANIFEST.size], contents[_MANIFEST.size :]
         if not manifest.startswith(_DOMAIN) or len(rest) < _ML_DSA_SIGNATURE_LEN:
             raise Failure(f"{path} is not a file from `nestkey update sign`.", Status.BAD_FILE)

@@ -1,0 +1,78 @@
+"""`nestkey doctor`, on a computer whose rules and clients each test makes up."""
+
+import pytest
+
+from nestkey.device import discovery
+from nestkey.doctor import udev
+from nestkey.errors import Status
+
+
+@pytest.fixture(autouse=True)
+def computer(tmp_path, monkeypatch, virtual_key_binary):
+    monkeypatch.setenv("PATH", str(tmp_path))
+    monkeypatch.setattr(udev, "RULE_FOLDERS", [tmp_path])
+    return tmp_path
+
+
+@pytest.fixture
+def install(computer):
+    def install(program, says):
+        (computer / program).write_text(f"#!/bin/sh\necho '{says}' >&2\n")
+        (computer / program).chmod(0o700)
+
+    return install
+
+
+@pytest.fixture
+def finding(nestkey):
+    def finding(check, status=0):
+        [found] = [it for it in nestkey("doctor", "--json", status=status) if it["check"] == check]
+        return found
+
+    return finding
+
+
+def test_the_udev_rule_is_missing_outdated_or_there(key, nestkey, finding, computer):
+    assert "nestkey udev-rule" in finding("udev")["advice"]
+    (rule := computer / "70-nestkey.rules").write_text(nestkey("udev-rule").replace("1209", "FFFF"))
+    assert "is not for 1209:0001" in finding("udev")["message"]
+    rule.write_text(nestkey("udev-rule"))
+    assert finding("udev")["level"] == "ok"
+    rule.rename(computer / "60-fido-id.rules")
+    assert finding("udev")["level"] == "ok"
+
+
+def test_with_no_key_it_still_warns_of_systemd(finding, install):
+    install("systemd-cryptenroll", "systemd 252 (252.39-1~deb12u2)")
+    assert finding("key", Status.NO_KEY)["level"] == "problem"
+    assert "before you enrol a disk" in finding("systemd-cryptenroll", Status.NO_KEY)["advice"]
+
+
+def test_a_key_that_may_not_be_opened_is_a_problem(finding, monkeypatch):
+    def deny(path):
+        raise PermissionError(13, "Permission denied", path)
+
+    monkeypatch.setattr(discovery, "_forbidden_nodes", lambda: ["/dev/hidraw9"])
+    monkeypatch.setattr(discovery.hid, "get_descriptor", deny)
+    assert "udev rule" in finding("key", Status.NO_KEY)["message"]
+
+
+def test_the_pin_is_followed_until_it_is_blocked(key, nestkey, finding):
+    assert finding("PIN")["advice"] == "Run `nestkey pin set`."
+    nestkey("pin", "set", typed=["4711"] * 2)
+    for level in ["ok"] * 5 + ["warning"] * 3:
+        assert finding("PIN")["level"] == level
+        key.restart()
+        nestkey("passkeys", "list", typed=["0000"], status=Status.PIN)
+    assert "nestkey reset" in finding("PIN", Status.REFUSED)["advice"]
+
+
+def test_a_ruined_store_is_a_problem(key, finding, pin):
+    assert finding("store")["level"] == "ok"
+    key.stop()
+    # Only the pages' headers are left, by which the virtual key knows its file.
+    sound = key.store.read_bytes()
+    pages = (sound[at : at + 32].ljust(4096, b"\x55") for at in range(0, len(sound), 4096))
+    key.store.write_bytes(b"".join(pages))
+    key.start()
+    assert "nestkey reset" in finding("store", Status.REFUSED)["advice"]

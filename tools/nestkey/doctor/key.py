@@ -1,0 +1,59 @@
+"""What is wrong with a key, going by the facts that `nestkey info --json` prints."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from nestkey.doctor.finding import Finding, Level
+
+_FEW_PIN_RETRIES = 3
+_ERASES = "It erases every credential, so first make sure of another way into each account."
+_STORE_ADVICE = {
+    "damaged": f"Plug the key in again. Failing that, only `nestkey reset` helps. {_ERASES}",
+    "newer": "Newer firmware wrote it. Install that firmware again, and do not reset the key.",
+}
+
+
+def check(facts: Mapping[str, Any]) -> Iterator[Finding]:
+    yield Finding(
+        "key", Level.OK, f"{facts['name']} {facts['version']} answers at {facts['path']}."
+    )
+    if "store" in facts:
+        yield _store(facts)
+    if facts.get("store", "ok") != "ok":
+        return
+    yield _pin(facts)
+    if facts["passkeys_remaining"] == 0:
+        advice = "Make room with `nestkey passkeys delete`."
+        yield Finding("passkeys", Level.WARNING, "The key has no room for another passkey.", advice)
+    if facts["always_uv"]:
+        message = "The key always demands its PIN, so clients that cannot ask for it fail."
+        yield Finding(
+            "always-uv", Level.WARNING, message, "`nestkey config always-uv off` ends it."
+        )
+    if facts.get("tier") == "evaluation":
+        message = "The key is not locked, so anyone who holds it can read its secrets."
+        yield Finding("lock", Level.WARNING, message, "docs/updates.md says how to lock it.")
+
+
+def _store(facts: Mapping[str, Any]) -> Finding:
+    if (state := facts["store"]) != "ok":
+        advice = _STORE_ADVICE.get(state, "Unplug the key and plug it in again.")
+        return Finding("store", Level.PROBLEM, f"The key cannot use its store: {state}.", advice)
+    return Finding("store", Level.OK, "The key's store is sound.")
+
+
+def _pin(facts: Mapping[str, Any]) -> Finding:
+    retries = facts["pin_retries"]
+    if not facts["pin_set"]:
+        message = "No PIN is set, so whoever holds the key can log in with it."
+        return Finding("PIN", Level.WARNING, message, "Run `nestkey pin set`.")
+    if retries == 0:
+        advice = f"Only `nestkey reset` helps. {_ERASES}"
+        return Finding("PIN", Level.PROBLEM, "The PIN is blocked.", advice)
+    if facts["force_pin_change"]:
+        message = "The key demands a new PIN before it accepts one for anything else."
+        return Finding("PIN", Level.PROBLEM, message, "Run `nestkey pin change`.")
+    if retries <= _FEW_PIN_RETRIES:
+        advice = "The right PIN restores them all. Give it to `nestkey passkeys list`, say."
+        return Finding("PIN", Level.WARNING, f"Tries left before it is blocked: {retries}.", advice)
+    return Finding("PIN", Level.OK, f"A PIN is set, with {retries} tries left.")
