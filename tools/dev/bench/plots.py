@@ -39,12 +39,11 @@ def _speed_and_ram(figures: Figures) -> Figure:
         for crate, levels in figures["peers"].items():
             peer = levels[str(level)]
             axes.plot(peer["ram"] / 1000, peer["cycles"] / 1e6, "s", label=crate)
-        for name, cited in (quoted.PQM4 | quoted.PAPER).items():
-            axes.plot(*reversed(cited[level]), "^", label=f"{name} (quoted)")
+        axes.plot(*reversed(quoted.PQM4[level]), "^", label=quoted.PQM4_NAME)
         axes.set(title=f"ML-DSA-{level}", xlabel="RAM, kB")
-        for axis, ticks in (axes.xaxis, [8, 16, 32, 64, 128, 256]), (axes.yaxis, [4, 10, 30, 100]):
+        for axis, ticks in (axes.xaxis, [8, 16, 32, 64, 128, 256]), (axes.yaxis, [4, 8, 16, 32]):
             axis.set_ticks(ticks, map(str, ticks))
         axes.grid(alpha=0.3)
-    figure.axes[0].set_ylabel("Millions of modelled cycles")
+    figure.axes[0].set_ylabel("Millions of cycles, modelled but for pqm4")
     figure.legend(*figure.axes[0].get_legend_handles_labels(), loc="outside lower center", ncols=4)
     return figure

@@ -3,47 +3,50 @@
 import statistics
 from collections import Counter
 from collections.abc import Callable
+from hashlib import sha256
 from pathlib import Path
 
 from dev.bench.calls import SIGNATURE_LEN, WORD, WORKLOAD_SIZE, Scheme, message, seed, sized
 from dev.bench.figures import Figures, spread
 from nestkey.emulator.routine import Call, Routines
-from nestkey.errors import Failure
 
 #: Some peers need more than the chip has.
 PEER_RAM = 1024 * 1024
 #: Enough for operations whose time hardly varies.
 _FEW = 8
 _PROFILE_LINES = 12
-#: A standard library built from source moves four words a turn: 19 cycles to copy them and 12 to
-#: clear them, where loops of one word take 32 and 24.
-_SAVED_BY_UNROLLING = {
-    **dict.fromkeys(("__aeabi_memcpy4", "__aeabi_memcpy8"), 32 / 19 - 1),
-    **dict.fromkeys(("__aeabi_memclr4", "__aeabi_memclr8"), 24 / 12 - 1),
+#: The cycles that copying and clearing a word take in a loop that moves one a turn.
+_A_WORD_AT_A_TIME = {
+    **dict.fromkeys(("__aeabi_memcpy4", "__aeabi_memcpy8"), 8),
+    **dict.fromkeys(("__aeabi_memclr4", "__aeabi_memclr8"), 6),
 }
 
 
-def ml_dsa(elf: Path, level: int, steps: int) -> Figures:
-    """`steps` is the number of workspace sizes to try between the smallest and the largest."""
+def key_generation(elf: Path, level: int) -> Figures:
+    scheme = Scheme(Routines(elf), level)
+    calls = [scheme.public_key(seed(i))[1] for i in range(_FEW)]
+    return _summary(calls, scheme.workspaces.smallest)
+
+
+def verification(elf: Path, level: int) -> Figures:
+    scheme = Scheme(Routines(elf), level)
+    calls = [
+        scheme.verify(
+            scheme.public_key(seed(i))[0], message(i), scheme.sign(seed(i), message(i))[0]
+        )
+        for i in range(_FEW)
+    ]
+    return _summary(calls, scheme.workspaces.smallest)
+
+
+def signing(elf: Path, level: int, share: float | None) -> Figures:
+    """The workspace is `share` of the way from the smallest to the largest, or the firmware's."""
     scheme = Scheme(Routines(elf), level)
     least, shipped, most = scheme.workspaces
-    between = [least + (most - least) * step // (steps + 1) for step in range(1, steps + 1)]
-    sizes = {"smallest": least, **{str(words): words for words in between}, "largest": most}
-
-    def signing(words: int | None) -> Figures:
-        calls = [scheme.sign(seed(i), message(i), words)[1] for i in range(WORKLOAD_SIZE)]
-        return _summary(calls, words or shipped)
-
-    keys = [scheme.public_key(seed(i)) for i in range(_FEW)]
-    checks = [
-        scheme.verify(key, message(i), scheme.sign(seed(i), message(i))[0])
-        for i, (key, _) in enumerate(keys)
-    ]
-    return {
-        "keygen": _summary([call for _, call in keys], least),
-        "verify": _summary(checks, least),
-        "sign": {"shipped": signing(None)} | {name: signing(size) for name, size in sizes.items()},
-    }
+    words = None if share is None else least + round((most - least) * share)
+    signed = [scheme.sign(seed(i), message(i), words) for i in range(WORKLOAD_SIZE)]
+    digest = sha256(b"".join(signature for signature, _ in signed)).hexdigest()
+    return _summary([call for _, call in signed], words or shipped) | {"signatures": digest}
 
 
 def curves(elf: Path) -> Figures:
@@ -51,17 +54,32 @@ def curves(elf: Path) -> Figures:
     return {name: _summary([call(i) for i in range(_FEW)]) for name, call in operations.items()}
 
 
-def peer(elf: Path, ours: Path, crate: str, level: int) -> Figures:
-    routines, scheme = Routines(elf, ram=PEER_RAM), Scheme(Routines(ours), level)
+def peer(elf: Path, crate: str, level: int) -> Figures:
+    routines, digest = Routines(elf, ram=PEER_RAM), sha256()
     name, calls = f"bench_{crate.replace('-', '_')}_{level}", []
     for i in range(WORKLOAD_SIZE):
         signature = bytearray(SIGNATURE_LEN[level])
         calls.append(routines.call(name, seed(i), message(i), signature))
-        if signature != scheme.sign(seed(i), message(i))[0]:
-            raise Failure(f"{crate} and nestkey disagree on signature {i} at level {level}")
+        digest.update(signature)
     profile = sum((call.profile for call in calls), Counter[str]())
-    unrolling = sum(profile[name] * share for name, share in _SAVED_BY_UNROLLING.items())
-    return _summary(calls) | {"unrolling": unrolling / len(calls)}
+    # Builds of the standard library differ in how far they unroll these loops.
+    saved = sum(
+        profile[loop] * (price / _cycles_a_word(routines, loop) - 1)
+        for loop, price in _A_WORD_AT_A_TIME.items()
+        if profile[loop]
+    )
+    return _summary(calls) | {
+        "signatures": digest.hexdigest(),
+        "cycles a word at a time": (profile.total() + saved) / len(calls),
+    }
+
+
+def _cycles_a_word(routines: Routines, loop: str) -> float:
+    def cycles(words: int) -> int:
+        source = [bytes(WORD * words)] if "memcpy" in loop else []
+        return routines.call(loop, bytearray(WORD * words), *source, WORD * words).cycles
+
+    return (cycles(512) - cycles(256)) / 256
 
 
 def algorithm(elf: Path, name: str, count: int) -> Figures:

@@ -1,14 +1,12 @@
 """Other people's figures, which this benchmark does not measure."""
 
-#: pqm4 at commit cc2c1b9 under the same cycle model: millions of cycles and kB of stack, by level.
-PQM4 = {
-    "pqm4 m4f": {44: (5.08, 47), 65: (8.20, 73), 87: (12.22, 113)},
-    "pqm4 m4fstack": {44: (12.94, 8), 65: (25.02, 11), 87: (36.99, 13)},
-}
-#: The code of Ghinea et al. in its stack mode, likewise. It is round 3's Dilithium.
-PAPER = {"The paper's code": {44: (49.58, 24), 65: (105.04, 27), 87: (142.73, 30)}}
+#: What pqm4 publishes for its fastest code (benchmarks.md at commit cc2c1b9), from an STM32L4R5
+#: board: millions of cycles for key generation plus signing, and kB of stack to sign, by level.
+PQM4_NAME = "pqm4 m4f (published, on a board)"
+PQM4 = {44: (5.37, 44.8), 65: (8.71, 68.9), 87: (12.22, 107.9)}
 
-#: What the three crates took under an independent implementation of the cycle model.
+#: What the three crates took under a separate implementation of the cycle model, with a standard
+#: library that copies and clears one word a turn. They only serve to check ours.
 PEER_CYCLES = {
     "libcrux-ml-dsa": {44: 9.31e6, 65: 15.16e6, 87: 21.87e6},
     "ml-dsa": {44: 19.61e6, 65: 29.51e6, 87: 37.71e6},

@@ -2,9 +2,8 @@
 
 import json
 import re
-from collections.abc import Callable, Iterator
-from concurrent.futures import ProcessPoolExecutor
-from functools import partial
+from collections.abc import Iterator
+from concurrent.futures import ProcessPoolExecutor, as_completed
 from pathlib import Path
 
 from rich.console import Console
@@ -13,18 +12,21 @@ from rich.progress import track
 from dev import build
 from dev.bench import commands, plots, primitives, quoted, tables
 from dev.bench.build import peers_elf, routines_elf
+from dev.bench.cache import Measurement
 from dev.bench.calls import LEVELS
-from dev.bench.figures import PEER_TOLERANCE, Figures, complaints, flatten
+from dev.bench.figures import Figures, flatten
+from dev.bench.limits import complaints, doubts
 from dev.checkout import ROOT
 from nestkey.algorithms import ALGORITHMS
 from nestkey.errors import Failure
-
-Job = tuple[tuple[str, ...], Callable[[], Figures]]
 
 _BASELINE = Path(__file__).with_name("baseline.json")
 _MODELLED_TIMES = ROOT / "tools" / "nestkey" / "cli" / "modelled_times.json"
 _PAGE = ROOT / "docs" / "performance.md"
 _SAMPLES = 1000
+#: Workspaces, as shares of the way from the smallest to the largest. Those between are plotted.
+_SIZES = {"shipped": None, "smallest": 0.0, "largest": 1.0}
+_SIZES_BETWEEN = {f"{percent}%": percent / 100 for percent in (15, 35, 65)}
 #: The figures that both forms measure, and that no random choice affects.
 _GUARDED = re.compile(
     r"ml-dsa/\d+/(keygen|verify|sign/[a-z]+)/|curves/|image/(bytes|peak|rest.*ES)"
@@ -32,54 +34,69 @@ _GUARDED = re.compile(
 
 
 def run(quick: bool, as_json: bool, record: bool) -> None:
-    figures = _measure(list(_jobs(quick)))
+    figures = measure([*of_routines(quick), *of_images(quick)])
     print(json.dumps(figures, indent=1) if as_json else tables.markdown(figures))
     measured = dict(flatten(figures))
     if record:
         _record(figures, measured)
     problems = list(complaints(measured, json.loads(_BASELINE.read_text("utf-8"))))
-    for crate, levels in figures["peers"].items():
-        for level, figure in levels.items():
-            known = quoted.PEER_CYCLES[crate][int(level)]
-            both = figure["cycles"], figure["cycles"] + figure["unrolling"]
-            if all(abs(cycles / known - 1) > PEER_TOLERANCE for cycles in both):
-                problems.append(
-                    f"{crate} at {level} is off its known figure: check the cycle model"
-                )
     if problems:
-        raise Failure("; ".join(problems) + ". To accept a new baseline, pass --record.")
+        problems[-1] += ". To accept a new baseline, pass --record"
+    if problems := [*doubts(figures), *problems]:
+        raise Failure("; ".join(problems) + ".")
 
 
-def _jobs(quick: bool) -> Iterator[Job]:
-    elf, peers, image = routines_elf(), peers_elf(), build.build("nrf52840dk")
+def of_routines(quick: bool) -> Iterator[Measurement]:
+    """The cryptography by itself, ours and the peers'."""
+    elf, peers = routines_elf(), peers_elf()
+    yield Measurement(("curves",), primitives.curves, (elf,))
     for level in LEVELS:
-        yield ("ml-dsa", str(level)), partial(primitives.ml_dsa, elf, level, 0 if quick else 6)
+        place = "ml-dsa", str(level)
+        yield Measurement((*place, "keygen"), primitives.key_generation, (elf, level))
+        yield Measurement((*place, "verify"), primitives.verification, (elf, level))
+        for name, share in (_SIZES if quick else _SIZES | _SIZES_BETWEEN).items():
+            yield Measurement((*place, "sign", name), primitives.signing, (elf, level, share))
     for crate in quoted.PEER_CYCLES:
         for level in LEVELS[:1] if quick else LEVELS:
-            yield ("peers", crate, str(level)), partial(primitives.peer, peers, elf, crate, level)
-    yield ("curves",), partial(primitives.curves, elf)
-    yield ("image",), partial(commands.footprint, image, elf)
+            yield Measurement(("peers", crate, str(level)), primitives.peer, (peers, crate, level))
+    for name in () if quick else (algorithm.name for algorithm in ALGORITHMS):
+        yield Measurement(("algorithms", name), primitives.algorithm, (elf, name, _SAMPLES))
+
+
+def of_images(quick: bool) -> Iterator[Measurement]:
+    """Whole commands."""
+    image = build.build("nrf52840dk")
+    yield Measurement(("image",), commands.footprint, (image, routines_elf()))
     if quick:
         return
     for name in (algorithm.name for algorithm in ALGORITHMS):
-        yield ("algorithms", name), partial(primitives.algorithm, elf, name, _SAMPLES)
-        yield ("ceremonies", name), partial(commands.ceremonies, image, name, _SAMPLES)
-    yield ("after the press",), partial(commands.after_the_press, image, _SAMPLES // 5)
+        yield Measurement(("ceremonies", name), commands.ceremonies, (image, name, _SAMPLES))
+    yield Measurement(("after the press",), commands.after_the_press, (image, _SAMPLES // 5))
     tab = build.build("nrf52840dk-tock")
-    yield ("runners",), partial(commands.beside_tock, image, tab, _SAMPLES // 2)
+    yield Measurement(("runners",), commands.beside_tock, (image, tab, _SAMPLES // 2))
     for count in 50, 500:
-        yield ("passkeys", str(count)), partial(commands.with_passkeys, image, count)
+        yield Measurement(("passkeys", str(count)), commands.with_passkeys, (image, count))
 
 
-def _measure(jobs: list[Job]) -> Figures:
+def measure(measurements: list[Measurement]) -> Figures:
+    """Take those that are not kept from an earlier run, on every core."""
+    results = {it: kept for it in measurements if (kept := it.kept()) is not None}
+    title = f"Measuring ({len(results)} of {len(measurements)} are kept)"
+    pool = ProcessPoolExecutor()
+    try:
+        futures = {pool.submit(it.take): it for it in measurements if it not in results}
+        ended = as_completed(futures)
+        for future in track(ended, title, len(futures), console=Console(stderr=True)):
+            results[futures[future]] = future.result()
+    finally:
+        pool.shutdown(cancel_futures=True)
     figures: Figures = {}
-    with ProcessPoolExecutor() as pool:
-        futures = [(path, pool.submit(job)) for path, job in jobs]
-        for (*groups, name), future in track(futures, "Measuring", console=Console(stderr=True)):
-            place = figures
-            for group in groups:
-                place = place.setdefault(group, {})
-            place[name] = future.result()
+    for measurement in measurements:
+        *groups, name = measurement.place
+        place = figures
+        for group in groups:
+            place = place.setdefault(group, {})
+        place[name] = results[measurement]
     return figures
 
 

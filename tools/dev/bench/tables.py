@@ -40,10 +40,9 @@ def _primitives(figures: Figures) -> Iterator[str]:
     for crate, levels in figures["peers"].items():
         if len(levels) == len(LEVELS):
             rows.append(beside_ours(f"{crate}, given 1 MB of RAM", list(levels.values())))
-    for name, cited in (quoted.PQM4 | quoted.PAPER).items():
-        theirs = [{"cycles": m * 1e6, "ram": kb * 1000} for m, kb in cited.values()]
-        rows.append(beside_ours(f"{name} (quoted)", theirs))
-    title = "A signature from the seed: modelled cycles, RAM (times our shipped cycles)"
+    cited = [{"cycles": m * 1e6, "ram": kb * 1000} for m, kb in quoted.PQM4.values()]
+    rows.append(beside_ours(quoted.PQM4_NAME, cited))
+    title = "A signature from the seed: cycles, RAM (and cycles as a multiple of ours)"
     yield _table(title, ["", *_LEVEL_NAMES], rows)
     rows = [[name, *(_cell(level[name]) for level in ours)] for name in ("keygen", "verify")]
     yield _table("Key generation and verification", ["", *_LEVEL_NAMES], rows)
@@ -78,7 +77,14 @@ def _whole_algorithms(figures: Figures) -> Iterator[str]:
         ]
         for name, it in figures["algorithms"].items()
     ]
-    heads = ["", "Keygen", "Sign: mean", *_SPREAD[1:], "RAM, kB", "The paper, on a board (quoted)"]
+    heads = [
+        "",
+        "Keygen",
+        "Sign: mean",
+        *_SPREAD[1:],
+        "RAM, kB",
+        "The paper, on a board: keygen, sign",
+    ]
     yield _table("Each algorithm over 1,000 signatures, in modelled ms", heads, rows)
     rows = [
         [name, *(f"{it[kind][part]:.0f}" for kind in ("register", "login") for part in _SPREAD)]

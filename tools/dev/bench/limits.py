@@ -1,0 +1,50 @@
+"""What the figures are held to."""
+
+from collections.abc import Iterator, Mapping
+
+from dev.bench import quoted
+from dev.bench.figures import Figures
+
+#: How much worse than the baseline a figure may get.
+TOLERANCE = 0.02
+#: How far a peer may be from its known figure before the cycle model is in doubt.
+PEER_TOLERANCE = 0.03
+
+#: Modelled cycles or bytes that a figure must never pass, whatever the baseline says.
+LIMITS = {
+    "ml-dsa/44/sign/shipped/cycles": 4_300_000,
+    "ml-dsa/65/sign/shipped/cycles": 6_700_000,
+    "ml-dsa/87/sign/shipped/cycles": 12_200_000,
+    "ml-dsa/44/keygen/cycles": 1_550_000,
+    "ml-dsa/65/keygen/cycles": 2_700_000,
+    "ml-dsa/87/keygen/cycles": 4_600_000,
+    "ml-dsa/87/sign/smallest/ram": 14_000,
+    "curves/P-256 public key/cycles": 700_000,
+    "curves/P-256 signature/cycles": 700_000,
+    "curves/P-256 ECDH/cycles": 1_500_000,
+    "curves/Ed25519 signature/cycles": 1_798_000,
+    "image/rest of a login/hybrid-87": 500_000,
+    "image/bytes": 220_000,
+    "image/peak RAM": 65_536,
+}
+
+
+def complaints(measured: Mapping[str, float], baseline: Mapping[str, float]) -> Iterator[str]:
+    """Each figure that is past its limit, or is worse than the baseline allows."""
+    for name, limit in LIMITS.items():
+        if measured[name] > limit:
+            yield f"{name} is {measured[name]:,.0f}, and its limit is {limit:,}"
+    for name, before in baseline.items():
+        if measured[name] > before * (1 + TOLERANCE):
+            yield f"{name} is {measured[name]:,.0f}, up from {before:,.0f}"
+
+
+def doubts(figures: Figures) -> Iterator[str]:
+    """Each peer that signs differently from us, or that shows a fault in the cycle model."""
+    for crate, levels in figures["peers"].items():
+        for level, figure in levels.items():
+            if figure["signatures"] != figures["ml-dsa"][level]["sign"]["shipped"]["signatures"]:
+                yield f"{crate} and nestkey disagree on a signature at level {level}"
+            known = quoted.PEER_CYCLES[crate][int(level)]
+            if abs(figure["cycles a word at a time"] / known - 1) > PEER_TOLERANCE:
+                yield f"{crate} at {level} is off its known figure: check the cycle model"
