@@ -16,7 +16,7 @@ fn main() {
         ("3", _) if is_cortex_m4 => 1,
         ("0", false) => 4,
         (_, false) => 2,
-        ("0", true) => 64,
+        ("0", true) => 32,
         (_, true) => 8,
     };
     let path = Path::new(&env::var("OUT_DIR").unwrap()).join("factor.rs");
