@@ -35,7 +35,7 @@ _WHOLE_KEY = (
     "requirements.lock",
     "tools/dev/bench/commands.py",
     "tools/nestkey/algorithms.py",
-    "tools/nestkey/boards.py",
+    "tools/nestkey/boards/*.py",
     "tools/nestkey/ceremonies/client.py",
     "tools/nestkey/emulator/**/*.py",
 )
