@@ -3,6 +3,7 @@
 import os
 import shutil
 import subprocess
+from itertools import chain, repeat
 
 import pytest
 from fido2.hid.base import HidDescriptor
@@ -39,9 +40,13 @@ def real(name):
 
 @pytest.fixture
 def scripted(monkeypatch):
-    """Has programs print the given answers in turn, and keeps the calls. A key then appears."""
+    """Has programs print the given answers in turn, and keeps the calls.
 
-    def script(*answers):
+    `plugged_in(calls)` gives the paths of the keys on the bus. By default one appears at the second
+    look, or at the first if a probe has restarted it.
+    """
+
+    def script(*answers, plugged_in=None):
         calls, pending = [], list(answers)
 
         def run(name, *arguments, **_):
@@ -50,9 +55,14 @@ def scripted(monkeypatch):
             answer = pending.pop(0) if pending else ""
             return programs.Outcome(answer != LOCKED, answer)
 
-        keys = iter([[], [HidDescriptor("new", 0x1209, 1, 64, 64, None, None)]])
+        def descriptors():
+            appeared = next(looks) or any("--reset" in call for call in calls)
+            paths = plugged_in(calls) if plugged_in else ["new"] * appeared
+            return [HidDescriptor(path, 0x1209, 1, 64, 64, None, None) for path in paths]
+
+        looks = chain([False], repeat(True))
         monkeypatch.setattr(programs, "run", run)
-        monkeypatch.setattr(command.hid, "list_descriptors", lambda: next(keys))
+        monkeypatch.setattr(command.hid, "list_descriptors", descriptors)
         return calls
 
     return script
@@ -67,12 +77,13 @@ def files():
 
 def test_the_arguments_are_still_those_that_the_real_programs_took(files, scripted):
     """Change these only when `./deploy.py test release` passes with the new ones."""
-    commands = probe.commands(boards.load("nrf52840dk"), "P", "a.hex", erase_chip=True)
-    target = "--chip nRF52840_xxAA --probe P --non-interactive --allow-erase-all"
-    assert [" ".join(it) for it in commands] == [
-        f"erase {target}",
-        f"download --verify --reset --binary-format hex a.hex {target}",
-    ]
+    arguments = probe.command(
+        boards.load("nrf52840dk"), "P", "a.hex", erase_chip=True, restart=True
+    )
+    assert " ".join(arguments) == (
+        "download --verify --binary-format hex a.hex --chip nRF52840_xxAA --probe P "
+        "--non-interactive --chip-erase --allow-erase-all --reset"
+    )
     calls, elf = scripted(), files["nrf52840-dongle"]
     flash(elf, "--device", "ABC")
     assert calls == [("--serial", "ABC", "--get-images"), ("--serial", "ABC", elf.resolve())]
@@ -83,11 +94,9 @@ def test_the_real_probe_rs_takes_our_arguments_and_only_misses_the_probe(image):
     real("probe-rs")
     result = flash(image)
     assert result.exit_code == Status.NO_KEY and "J2 USB port" in result.output
-    for arguments in probe.commands(
-        boards.load("nrf52840dk"), "1366:1051:0001", image.with_suffix(".hex"), erase_chip=True
-    ):
-        output = programs.run("probe-rs", *arguments).output
-        assert "probe" in output.lower() and "found" in output and "Usage:" not in output, output
+    target = boards.load("nrf52840dk"), "1366:1051:0001", image.with_suffix(".hex")
+    output = programs.run("probe-rs", *probe.command(*target, erase_chip=True, restart=True)).output
+    assert "probe" in output.lower() and "found" in output and "Usage:" not in output, output
     assert (
         "NVM"
         in programs.run(
@@ -143,6 +152,7 @@ def test_the_program_that_tockloader_needs_is_named_too(files, monkeypatch, tmp_
         ),
         ("nrf52840dk", [f"{PROBE} (inaccessible)"], "udev rules"),
         ("nrf52840dk", [PROBE, LOCKED], "the chip is locked"),
+        ("nrf52840dk", [PROBE, LOCKED], "A new kit can arrive that way, and needs --erase once"),
         ("nrf52840-dongle", ["multiple matching USB serial devices found"], "Unplug the others"),
         ("nrf52840-dongle", ["Permission denied"], "dialout"),
     ],
@@ -160,16 +170,60 @@ def test_a_plain_flash_never_erases_the_chip(files, scripted):
     assert "--allow-erase-all" not in download and download[-1].maxaddr() < 0x9E000
 
 
-def test_locking_says_what_it_destroys_and_asks_first(files, scripted, update_key):
-    arguments = files["locked"], "--locked", "--update-key", update_key.with_suffix(".pub")
+@pytest.fixture
+def locking(files, update_key):
+    return files["locked"], "--locked", "--update-key", update_key.with_suffix(".pub")
+
+
+def test_locking_says_what_it_destroys_and_asks_first(locking, scripted):
     calls = scripted(PROBE)
-    declined = flash(*arguments, typed="\n")
+    declined = flash(*locking, typed="\n")
     assert "Every credential" in declined.output and "factory bootloader" in declined.output
     assert (declined.exit_code, calls) == (Status.NOT_CONFIRMED, [("list",)])
+
+
+def test_a_dongles_owner_hears_of_the_low_voltage_and_its_cure_before_the_erase(locking, scripted):
+    scripted(PROBE)
+    before_the_question = flash(*locking, typed="\n").output.partition("Erase the chip?")[0]
+    assert "1.8 V" in before_the_question and "level shifters" in before_the_question
+
+
+def test_no_reset_comes_between_a_dongles_erase_and_the_write_of_its_regulator(locking, scripted):
     calls = scripted(PROBE)
-    assert flash(*arguments, typed="y\n").exit_code == 0
-    assert [call[0] for call in calls] == ["list", "erase", "download"]
-    assert calls[-1][-1][0x1000_1208] == 0
+    assert flash(*locking, typed="y\n").exit_code == 0
+    assert [call[0] for call in calls] == ["list", "download"]
+    *arguments, memory = calls[-1]
+    assert "--chip-erase" in arguments and (memory[0x1000_1208], memory[0x1000_1304] & 7) == (0, 4)
+
+
+def test_locking_leaves_the_restart_to_the_owner_and_asks_for_it_before_waiting(locking, scripted):
+    calls = scripted(PROBE, plugged_in=lambda _: [])
+    output = flash(*locking, "--yes").output
+    assert "--reset" not in calls[-1]
+    assert "all power" in output.partition("Waiting for the key")[0]
+
+
+@pytest.mark.parametrize("how", ["locking", "USB bootloader"])
+def test_a_key_that_comes_back_under_its_old_path_is_found(files, locking, scripted, how):
+    # It is a key at first, leaves the bus as the tool reaches it, and returns after that.
+    absences = iter([[]])
+    scripted(PROBE, plugged_in=lambda calls: next(absences, ["same"]) if calls else ["same"])
+    arguments = (*locking, "--yes") if how == "locking" else [files["nrf52840-dongle"]]
+    assert "The key is ready" in flash(*arguments, "--wait=1").output
+
+
+def test_another_key_is_not_taken_for_the_one_that_was_flashed(locking, scripted):
+    scripted(PROBE, plugged_in=lambda _: ["other"])
+    assert flash(*locking, "--yes").exit_code == Status.NO_KEY
+
+
+@pytest.mark.parametrize(("label", "warns"), [("UF2BOOT", False), ("MDK840DONGL", True)])
+def test_a_bootloader_that_takes_the_button_is_named(files, scripted, tmp_path, label, warns):
+    (tmp_path / label).mkdir()
+    (tmp_path / label / "INFO_UF2.TXT").touch()
+    scripted()
+    result = flash(files["nrf52840-mdk"].with_suffix(".uf2"), "--device", tmp_path / label)
+    assert ("reset pin" in result.output) == warns
 
 
 def test_a_uf2_goes_to_the_bootloaders_drive(files, scripted, tmp_path):

@@ -52,6 +52,10 @@ _RANGE = Field(
     "[start, end]: two flash addresses, the lower one first",
     lambda it: _list_of(_ADDRESS).accepts(it) and len(it) == 2 and it[0] < it[1],
 )
+_WARNING = Field(
+    '["label", "warning"]: two texts in quotes',
+    lambda it: _list_of(_TEXT).accepts(it) and len(it) == 2,
+)
 _PIN = Field(
     'a pin in quotes, from "P0.00" to "P0.31" or from "P1.00" to "P1.15"',
     lambda it: isinstance(it, str) and re.fullmatch(r"P0\.([0-2]?\d|3[01])|P1\.(0?\d|1[0-5])", it),
@@ -59,7 +63,12 @@ _PIN = Field(
 
 _USB_IDS: dict[str, Field] = {"vendor_id": _number(0, 0xFFFF), "product_id": _number(0, 0xFFFF)}
 _IMAGE = {"start": _ADDRESS, "limit": _ADDRESS}
-_FLASHING = {"method": _one_of(*Method), "prepare": _TEXT, "connect?": _TEXT}
+_FLASHING = {
+    "method": _one_of(*Method),
+    "prepare": _TEXT,
+    "connect?": _TEXT,
+    "erase_warning?": _TEXT,
+}
 
 COMMON: Table = {
     "usb": {**_USB_IDS, "manufacturer": _TEXT, "product": _TEXT},
@@ -76,7 +85,13 @@ _BARE_METAL: Table = {
 }
 _UF2: Table = {
     **_BARE_METAL,
-    "flashing": _FLASHING | {"chip": _TEXT, "uf2_family": _WORD, "volume_labels": _list_of(_TEXT)},
+    "flashing": _FLASHING
+    | {
+        "chip": _TEXT,
+        "uf2_family": _WORD,
+        "volume_labels": _list_of(_TEXT),
+        "volume_warnings?": _list_of(_WARNING),
+    },
 }
 _TOCK: Table = {
     "title": _TEXT,

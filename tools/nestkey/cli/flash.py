@@ -60,22 +60,33 @@ def flash(
         memory = provision(target, memory, update_key)
     else:
         images.check_fits(memory, target, file)
-    others = _keys(target)
 
+    # The other keys are listed while this one is surely off the bus. It may have been there before,
+    # and may come back under the same path.
     if locked or target.method is Method.PROBE:
         selector = probe.choose(target, device)
         if locked or erase:
             _ask_to_erase(target, locked, yes)
         tell(f"Flashing {file.name} through the probe {selector}.")
-        probe.download(target, selector, memory, erase_chip=locked or erase)
+        # A restart would close the debug port under the probe, which then reports a failure.
+        probe.download(target, selector, memory, erase_chip=locked or erase, restart=not locked)
+        # After a restart it may be back already.
+        others = _keys(target) if locked else set()
     elif target.method is Method.NORDIC_DFU:
-        nordic.flash(target, file, device, wait)
+        nordic.await_bootloader(target, file, device, wait)
+        others = _keys(target)
+        nordic.flash(file, device)
     else:
-        drive.flash(target, memory, device, wait)
+        folder = drive.await_bootloader(target, device, wait)
+        others = _keys(target)
+        drive.flash(target, memory, folder)
 
-    _await_key(target, others, wait)
     if locked:
-        tell("Unplug the probe and the key to close the debug port. Then check `nestkey info`.")
+        tell(
+            "Now disconnect the probe and all power from the board, and plug the key in again. "
+            "That closes the debug port, and `nestkey info` then says that the key is locked."
+        )
+    _await_key(target, others, wait)
 
 
 def check_options(board: Board, locked: bool, update_key: Path | None, erase: bool) -> None:
@@ -98,6 +109,8 @@ def _ask_to_erase(board: Board, locked: bool, yes: bool) -> None:
     tell("This erases the whole chip. Every credential on it is lost for good.")
     if board.has_factory_bootloader:
         tell("It also removes the factory bootloader, and only a probe can put that back.")
+    if warning := board.flashing.get("erase_warning"):
+        tell(warning)
     if locked:
         tell("Afterwards the key takes only updates that are signed with your update key.")
     confirm("Erase the chip?", yes)
@@ -109,12 +122,14 @@ def _keys(board: Board) -> set[bytes | str]:
     return {found.path for found in hid.list_descriptors() if (found.vid, found.pid) == identity}
 
 
-def _await_key(board: Board, before: set[bytes | str], wait: float) -> None:
-    # A key that is flashed through a probe may have been plugged in all along. Any other key that
-    # was there before is not this one, which was in its bootloader.
-    others = set() if board.method is Method.PROBE else before
+def _await_key(board: Board, others: set[bytes | str], wait: float) -> None:
+    def arrivals() -> set[bytes | str]:
+        present = _keys(board)
+        others.intersection_update(present)  # a path that has been free may go to this key
+        return present - others
+
     advice = f"Flashed. Waiting for the key to appear. {board.flashing.get('connect', '')}"
-    if not wait_for(lambda: _keys(board) - others, advice.strip(), wait):
+    if not wait_for(arrivals, advice.strip(), wait):
         raise Failure(
             "the image was written, but no key has appeared. Plug it in again, and run "
             "`nestkey list`, which also tells if permission is missing.",

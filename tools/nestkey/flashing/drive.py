@@ -8,6 +8,7 @@ from pathlib import Path
 from intelhex import IntelHex
 
 from nestkey.boards import Board
+from nestkey.cli.terminal import tell
 from nestkey.errors import Failure, Status
 from nestkey.flashing import images
 from nestkey.flashing.waiting import wait_for
@@ -17,12 +18,14 @@ MOUNT_FOLDERS = ("/media", "/media/*", "/run/media/*", "/mnt", "/Volumes")
 _MARKER = "INFO_UF2.TXT"
 
 
-def flash(board: Board, memory: IntelHex, folder: str | None, wait: float) -> None:
+def await_bootloader(board: Board, folder: str | None, wait: float) -> Path:
+    """The folder of the one dongle's drive."""
     drives = wait_for(lambda: _find(board, folder), board.flashing["prepare"], wait)
     if not drives:
         raise Failure(
             f"no drive with {_MARKER} found. If your desktop does not mount the dongle, mount it "
-            "and give its folder with --device.",
+            "and give its folder with --device. If there is no drive to mount, see "
+            f"docs/boards/{board.name}.md.",
             Status.NO_KEY,
         )
     if len(drives) > 1:
@@ -31,6 +34,13 @@ def flash(board: Board, memory: IntelHex, folder: str | None, wait: float) -> No
             Status.NO_KEY,
         )
     drive = Path(drives[0])
+    for label, warning in board.flashing.get("volume_warnings", []):
+        if drive.name.startswith(label):
+            tell(warning)
+    return drive
+
+
+def flash(board: Board, memory: IntelHex, drive: Path) -> None:
     try:
         with (drive / "nestkey.uf2").open("wb", buffering=0) as file:
             file.write(images.to_uf2(memory, board.flashing["uf2_family"]))

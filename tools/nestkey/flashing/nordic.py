@@ -12,13 +12,13 @@ _TWO_BOARDS = "multiple matching USB serial devices found"
 _NO_PERMISSION = "Permission denied"
 
 
-def flash(board: Board, elf: Path, serial: str | None, wait: float) -> None:
+def await_bootloader(board: Board, elf: Path, serial: str | None, wait: float) -> None:
+    """Return once one dongle is ready to take `elf`."""
     if elf.suffix.lower() != ".elf":
         raise Failure(f"nrfdfu takes the .elf file for {board.name}.", Status.BAD_FILE)
-    which = ["--serial", serial] if serial else []
 
     def answer() -> programs.Outcome | None:
-        outcome = programs.run("nrfdfu", *which, "--get-images")
+        outcome = programs.run("nrfdfu", *_which(serial), "--get-images")
         return None if _NO_BOARD in outcome.output else outcome
 
     found = wait_for(answer, board.flashing["prepare"], wait)
@@ -36,5 +36,12 @@ def flash(board: Board, elf: Path, serial: str | None, wait: float) -> None:
             "/dev/ttyACM0 (dialout or uucp), then log in again.",
             Status.NO_KEY,
         )
-    if not programs.run("nrfdfu", *which, elf.resolve(), echo=True).succeeded:
+
+
+def flash(elf: Path, serial: str | None) -> None:
+    if not programs.run("nrfdfu", *_which(serial), elf.resolve(), echo=True).succeeded:
         raise Failure("nrfdfu failed: see its message above. Flashing again is safe.")
+
+
+def _which(serial: str | None) -> list[str]:
+    return ["--serial", serial] if serial else []

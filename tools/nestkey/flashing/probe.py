@@ -43,30 +43,40 @@ def choose(board: Board, wanted: str | None) -> str:
     return str(probes[0])
 
 
-def download(board: Board, probe: str, memory: IntelHex, *, erase_chip: bool = False) -> None:
+def download(
+    board: Board, probe: str, memory: IntelHex, *, erase_chip: bool = False, restart: bool = True
+) -> None:
     """Write `memory`. Unless the chip is erased first, only the pages that it takes change."""
     with TemporaryDirectory() as folder:
         path = Path(folder, "image.hex")
         memory.write_hex_file(path)
-        for command in commands(board, probe, path, erase_chip=erase_chip):
-            outcome = _probe_rs(*command, echo=True)
-            if _LOCKED in outcome.output:
-                raise Failure(
-                    "the chip is locked, and nothing was changed. To keep its credentials, use "
-                    "`nestkey update install`. To erase the chip and all of them, add --erase."
-                )
-            if not outcome.succeeded:
-                raise Failure(f"`probe-rs {command[0]}` failed: see its message above.")
+        arguments = command(board, probe, path, erase_chip=erase_chip, restart=restart)
+        outcome = _probe_rs(*arguments, echo=True)
+    if _LOCKED in outcome.output:
+        raise Failure(
+            "the chip is locked, and nothing was changed. A new kit can arrive that way, and needs "
+            "--erase once. If this is a key that you locked, --erase destroys its credentials, and "
+            "`nestkey update install` keeps them."
+        )
+    if not outcome.succeeded:
+        advice = board.flashing.get("erase_warning", "") if erase_chip else ""
+        raise Failure(f"`probe-rs download` failed: see its message above. {advice}".strip())
 
 
-def commands(board: Board, probe: str, hex_file: Path, *, erase_chip: bool) -> list[list[str]]:
-    """The arguments of each run of probe-rs."""
-    target = ["--chip", board.flashing["chip"], "--probe", probe, "--non-interactive"]
-    write = ["download", "--verify", "--reset", "--binary-format", "hex", str(hex_file), *target]
-    if not erase_chip:
-        return [write]
-    # Recent chips close their debug port whenever they are blank, so both runs may have to open it.
-    return [["erase", *target, "--allow-erase-all"], [*write, "--allow-erase-all"]]
+def command(
+    board: Board, probe: str, hex_file: Path, *, erase_chip: bool, restart: bool
+) -> list[str]:
+    """The arguments of probe-rs.
+
+    One run both erases and writes. A second would begin with a reset, and a dongle whose UICR is
+    blank comes out of that at 1.8 V, where most probes cannot reach it.
+    """
+    return [
+        *("download", "--verify", "--binary-format", "hex", str(hex_file)),
+        *("--chip", board.flashing["chip"], "--probe", probe, "--non-interactive"),
+        *(("--chip-erase", "--allow-erase-all") if erase_chip else ()),
+        *(("--reset",) if restart else ()),
+    ]
 
 
 def _probe_rs(*arguments: str, echo: bool = False) -> programs.Outcome:
