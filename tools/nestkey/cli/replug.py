@@ -33,14 +33,23 @@ def run_in_time(
         if not sys.stdin.isatty():
             raise too_late
         tell(f"Unplug the key and plug it in again, since {rule}.")
-        _wait_until(lambda: _is_unplugged(key))
-    _wait_until(lambda: _answers(path))
+        await_unplugging(key)
+    await_plugging_in(path)
     with open_key(path) as replugged:
         if replugged.info.aaguid != key.info.aaguid:
             raise Failure("that is another kind of key, so nothing was changed.")
         if _is_allowed(request, replugged):
             return replugged
     raise too_late
+
+
+def await_unplugging(key: Key) -> None:
+    _wait_until(lambda: _is_unplugged(key))
+
+
+def await_plugging_in(path: str | None) -> None:
+    """Wait until the key at `path`, or without one any key, can be opened."""
+    _wait_until(lambda: _answers(path))
 
 
 def _is_allowed(request: Callable[[Key], None], key: Key) -> bool:

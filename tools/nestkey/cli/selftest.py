@@ -2,7 +2,6 @@
 
 import json
 import os
-import platform
 import time
 from collections.abc import Callable
 from hashlib import sha256
@@ -17,22 +16,15 @@ from fido2.webauthn import AttestationObject, AttestedCredentialData
 
 from nestkey.algorithms import Algorithm
 from nestkey.ceremonies.verdicts import Verdict, algorithm_of, judge_attestation, judge_signature
+from nestkey.cli import interruptions, selftest_report
 from nestkey.cli.config import choose_algorithms
 from nestkey.cli.info import identity
 from nestkey.cli.key import Key, KeyOption, open_key
-from nestkey.cli.terminal import JsonOption, fields, show, table, tell
+from nestkey.cli.replug import await_plugging_in
+from nestkey.cli.terminal import JsonOption, show, tell
 from nestkey.errors import Failure, Status
 
 RP_ID = "selftest.nestkey.invalid"
-COLUMNS = {
-    "ALGORITHM": "algorithm",
-    "RESULT": "result",
-    "SIGNATURE B": "signature_bytes",
-    "REGISTER ms": "register_ms",
-    "LOGIN ms": "login_ms",
-    "SILENT ms": "silent_login_ms",
-    "MODELLED ms": "modelled_silent_login_ms",
-}
 
 T = TypeVar("T")
 
@@ -48,31 +40,65 @@ def selftest(
     rounds: Annotated[
         int, typer.Option(min=1, max=1000, help="How many silent logins to average.")
     ] = 20,
+    replug: Annotated[
+        bool, typer.Option("--replug", help="Also have you unplug the key and plug it in again.")
+    ] = False,
+    suspend: Annotated[
+        bool, typer.Option("--suspend", help="Also have you put the computer to sleep and wake it.")
+    ] = False,
     path: KeyOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """Register, log in and verify with every algorithm, and print real and modelled times.
 
-    It takes two touches an algorithm and stores nothing on the key. The report names no site,
-    user or secret, so you can send it to us.
+    It takes two touches an algorithm, one more for each of --replug and --suspend, and stores
+    nothing on the key. The report names no relying party, user or secret, so you can paste it into
+    a bug report as it is.
     """
     chosen = choose_algorithms(algorithms or ["all"])
     modelled = json.loads((files("nestkey.cli") / "modelled_times.json").read_bytes())
-    with open_key(path) as key:
-        about = {name: value for name, value in identity(key).items() if name != "path"}
-        results = [
-            {"algorithm": algorithm.name}
-            | _test(key, algorithm, rounds)
-            | {"modelled_silent_login_ms": modelled[algorithm.name]["silent_login_ms"]}
-            for algorithm in chosen
+    wanted = {"replug": replug, "suspend": suspend}
+    report: dict[str, Any] = {}
+    try:
+        with open_key(path) as key:
+            report = selftest_report.begin(identity(key), rounds)
+            for algorithm in chosen:
+                time_ms = modelled[algorithm.name]["silent_login_ms"]
+                result = _test(key, algorithm, rounds) | {"modelled_silent_login_ms": time_ms}
+                report["results"].append({"algorithm": algorithm.name} | result)
+        working = [
+            algorithm
+            for algorithm, result in zip(chosen, report["results"], strict=True)
+            if result["result"] == "verified"
         ]
-    host = f"{platform.system()} {platform.machine()}"
-    report = {"key": about, "host": host, "rounds": rounds, "results": results}
-    show(as_json, report, _lines(report))
-    if failed := [result["algorithm"] for result in results if result["result"] == "FAILED"]:
+        for name, walk in interruptions.WALKS.items():
+            if wanted[name] and working:
+                report["interruptions"][name] = _interrupt(walk, path, working[-1])
+    except Failure as failure:
+        if report:  # a key that dies half-way is what a report is most needed for
+            report["stopped"] = selftest_report.without_home(failure)
+        raise
+    finally:
+        if report:
+            show(as_json, report, selftest_report.lines(report))
+    if failed := selftest_report.failures(report):
         raise Failure(f"the self-test failed for {', '.join(failed)}.")
-    if all(result["result"] == "off" for result in results):
+    if not working:
         raise Failure("the key has none of those algorithms switched on.")
+
+
+def _interrupt(walk: interruptions.Walk, path: str | None, algorithm: Algorithm) -> dict[str, str]:
+    """Register, have the owner interrupt the key, and log in."""
+    try:
+        with open_key(path) as key:
+            credential, _ = _register(key, algorithm)
+            judge = walk(key)
+        await_plugging_in(path)
+        with open_key(path) as key:
+            _log_in(key, credential, touch=False)
+            return judge(key)
+    except (_Wrong, Failure) as problem:
+        return {"result": "FAILED", "note": selftest_report.without_home(problem)}
 
 
 def _test(key: Key, algorithm: Algorithm, rounds: int) -> dict[str, Any]:
@@ -168,28 +194,3 @@ def _timed(request: Callable[[], T]) -> tuple[T, float]:
 def _require(what: str, verdict: Verdict) -> None:
     if verdict.valid is False:
         raise _Wrong(f"in {what}, {verdict.note}")
-
-
-def _lines(report: dict[str, Any]) -> list[str]:
-    key, results = report["key"], report["results"]
-    about = {
-        "Key": f"{key['name']} {key['version']}",
-        "Board": key.get("board"),
-        "Tier": key.get("tier"),
-        "Host": report["host"],
-    }
-    rows = [[result.get(name, "-") for name in COLUMNS.values()] for result in results]
-    return [
-        *fields(about),
-        "",
-        *table([list(COLUMNS), *rows]),
-        *(
-            f"{result['algorithm']}: {result['problem']}"
-            for result in results
-            if "problem" in result
-        ),
-        "",
-        "REGISTER and LOGIN include the wait for your touch.",
-        f"SILENT is the mean of {report['rounds']} logins that sign without one.",
-        "MODELLED is such a login on the emulated nRF52840.",
-    ]
