@@ -20,7 +20,7 @@ mod manifest;
 
 use embedded_storage::nor_flash::NorFlash;
 pub use manifest::{Manifest, UPDATE_KEY_LEN};
-use nestkey_authenticator::{Activity, Authenticator, Firmware, Platform};
+use nestkey_authenticator::{Authenticator, Consent, Firmware, Platform};
 use sha2::{Digest, Sha256};
 use zerocopy::IntoBytes;
 
@@ -120,7 +120,7 @@ impl<'k, F: NorFlash> Updater<'k, F> {
         }
     }
 
-    /// Runs one command. A refusal ends the transfer, which must then be approved anew.
+    /// As [`Self::serve`], for a runner that does not use the authenticator's vendor hook.
     ///
     /// # Errors
     /// The CTAP status to answer with.
@@ -131,16 +131,30 @@ impl<'k, F: NorFlash> Updater<'k, F> {
         channel: u32,
         request: &[u8],
     ) -> Result<Progress, u8> {
+        authenticator.with_consent(platform, |consent| self.serve(consent, channel, request))
+    }
+
+    /// Runs one command, from within a [`Vendor`](nestkey_authenticator::Vendor). A refusal ends
+    /// the transfer, which must then be approved anew.
+    ///
+    /// # Errors
+    /// The CTAP status to answer with.
+    pub fn serve(
+        &mut self,
+        consent: &mut Consent,
+        channel: u32,
+        request: &[u8],
+    ) -> Result<Progress, u8> {
         let transfer = self.transfer.take().filter(|it| it.channel == channel);
         let transfer = transfer.ok_or(Refusal::OutOfOrder);
         self.transfer = Some(match request {
-            [BEGIN, protocol, proof_len, rest @ ..] => {
-                let parts = rest.split_at_checked(usize::from(*proof_len));
-                let (proof, signed) = parts.ok_or(Refusal::Malformed)?;
+            [BEGIN, protocol, param_len, rest @ ..] => {
+                let parts = rest.split_at_checked(usize::from(*param_len));
+                let (param, signed) = parts.ok_or(Refusal::Malformed)?;
                 let manifest = Manifest::verify(signed, self.key, &self.running, self.capacity)?;
                 let message = [&[0xff; 32][..], &[BEGIN], manifest.as_bytes()];
-                let proof = (!proof.is_empty()).then_some((*protocol, proof));
-                authenticator.approve(platform, &message, proof)?;
+                let param = (!param.is_empty()).then_some((*protocol, param));
+                consent.approve_or_rescue(&message, param)?;
                 Transfer {
                     channel,
                     len: manifest.len.get() as usize,
@@ -151,7 +165,7 @@ impl<'k, F: NorFlash> Updater<'k, F> {
             [WRITE, a, b, c, d, page @ ..] => {
                 self.write(transfer?, u32::from_le_bytes([*a, *b, *c, *d]), page)?
             }
-            [FINISH] => return Ok(self.finish(&transfer?, platform)?),
+            [FINISH] => return Ok(self.finish(&transfer?, consent)?),
             _ => return Err(Refusal::Malformed.into()),
         });
         Ok(Progress::UnderWay)
@@ -178,15 +192,11 @@ impl<'k, F: NorFlash> Updater<'k, F> {
     }
 
     /// The hash is of what the flash holds, not of what was sent.
-    fn finish(
-        &mut self,
-        transfer: &Transfer,
-        platform: &mut Platform,
-    ) -> Result<Progress, Refusal> {
+    fn finish(&mut self, transfer: &Transfer, consent: &mut Consent) -> Result<Progress, Refusal> {
         Refusal::Short.unless(transfer.written == transfer.len)?;
         let (mut hash, mut buffer) = (Sha256::new(), [0; 1024]);
         for offset in (0..transfer.len).step_by(buffer.len()) {
-            let _ = platform.link.checkpoint(Activity::Processing);
+            let _ = consent.checkpoint();
             let piece = &mut buffer[..(transfer.len - offset).min(1024)];
             self.slot
                 .read(offset as u32, piece)

@@ -85,9 +85,7 @@ fn main() -> ! {
 
         let mut link = CommandLink::new();
         platform.link = &mut link;
-        let len = updates
-            .answer(&mut authenticator, &mut platform, &mut request)
-            .unwrap_or_else(|| authenticator.answer(&mut platform, &mut request));
+        let len = authenticator.answer_with(&mut platform, &mut request, &mut updates);
         wipe::dead_stack();
         link::respond(request, len);
     }

@@ -3,9 +3,8 @@
 use cortex_m::peripheral::SCB;
 use embassy_boot::{BlockingFirmwareState, State};
 use embassy_time::{Duration, Instant};
-use nestkey_authenticator::{Authenticator, Firmware, Platform};
+use nestkey_authenticator::{Consent, Firmware, Vendor, VendorRequest};
 use nestkey_bootloader::{Partition, StatePage, partition};
-use nestkey_ctaphid::{Protocol, Request};
 use nestkey_layout::{LOCKED, MAP};
 use nestkey_update::{Progress, Refusal, UPDATE_KEY_LEN, Updater, is_update};
 
@@ -50,42 +49,14 @@ impl<'f> Updates<'f> {
         }
     }
 
-    /// `None` unless the request is for the updater.
-    pub fn answer(
-        &mut self,
-        authenticator: &mut Authenticator,
-        platform: &mut Platform,
-        request: &mut Request,
-    ) -> Option<usize> {
-        if request.protocol() != Protocol::Ctap2 || !is_update(request.message()) {
-            return None;
-        }
-        request.buffer()[0] = self
-            .run(authenticator, platform, request)
-            .err()
-            .unwrap_or(0);
-        Some(1)
-    }
-
-    fn run(
-        &mut self,
-        authenticator: &mut Authenticator,
-        platform: &mut Platform,
-        request: &Request,
-    ) -> Result<(), u8> {
+    fn serve(&mut self, consent: &mut Consent, request: &VendorRequest) -> Result<(), u8> {
         let updater = self.updater.as_mut().filter(|_| LOCKED);
         let updater = updater.ok_or(Refusal::NotLocked)?;
         // The slot holds the way back, or the image that is about to be swapped in.
         if !self.confirmed || self.reset_at.is_some() {
             return Err(Refusal::OutOfOrder.into());
         }
-        if updater.run(
-            authenticator,
-            platform,
-            request.channel(),
-            request.message(),
-        )? == Progress::Verified
-        {
+        if updater.serve(consent, request.channel(), request.message())? == Progress::Verified {
             self.with_state(|state| state.mark_updated())
                 .or(Err(Refusal::Flash))?;
             self.reset_at = Some(Instant::now() + RESET_DELAY);
@@ -101,5 +72,15 @@ impl<'f> Updates<'f> {
             StatePage::new(self.flash),
             &mut [0; 4],
         ))
+    }
+}
+
+impl Vendor for Updates<'_> {
+    fn run(
+        &mut self,
+        consent: &mut Consent,
+        request: &mut VendorRequest,
+    ) -> Option<Result<usize, u8>> {
+        is_update(request.message()).then(|| self.serve(consent, request).map(|()| 0))
     }
 }

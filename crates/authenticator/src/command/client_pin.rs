@@ -1,15 +1,20 @@
 //! authenticatorClientPIN (section 6.5.5).
 
-use sha2::{Digest, Sha256};
+use zerocopy::FromZeros;
 use zeroize::Zeroizing;
 
-use super::Exchange;
-use crate::cbor::{Member, Raw, Value};
-use crate::context::Context;
-use crate::pin::Pin;
-use crate::pin::protocol::{self, Protocol, SharedSecret};
-use crate::pin::token::Permissions;
-use crate::status::{Result, Status, require};
+use super::shared::Exchange;
+use super::shared::pin_uv_auth::{agree, write_encrypted};
+use crate::keys::pin_protocol::{Protocol, SharedSecret};
+use crate::keys::random::Rng;
+use crate::policy::pin::token::Permissions;
+use crate::policy::pin::{self, PinUvAuth};
+use crate::policy::prompt::Prompt;
+use crate::vault::Vault;
+use crate::vault::pin::Pin;
+use crate::wire::cbor::{Member, Raw, Value};
+use crate::wire::status::{Result, Status, require};
+use crate::wire::{cose, hash_rp_id};
 
 const PIN_UV_AUTH_PROTOCOL: i32 = 0x01;
 const SUBCOMMAND: i32 = 0x02;
@@ -27,6 +32,9 @@ const CHANGE_PIN: u64 = 0x04;
 const GET_PIN_TOKEN: u64 = 0x05;
 const GET_TOKEN_WITH_PERMISSIONS: u64 = 0x09;
 
+/// What CTAP labels a key-agreement key with, though it is not what is done with it.
+const ECDH_ES_HKDF_256: i32 = -25;
+
 mod response {
     pub(super) const KEY_AGREEMENT: i32 = 0x01;
     pub(super) const PIN_UV_AUTH_TOKEN: i32 = 0x02;
@@ -35,6 +43,7 @@ mod response {
 }
 
 struct Request<'a> {
+    subcommand: u64,
     protocol: Member<'a>,
     key_agreement: Member<'a>,
     param: Member<'a>,
@@ -57,7 +66,13 @@ impl<'a> Request<'a> {
 }
 
 #[inline(never)]
-pub(super) fn run(cx: &mut Context, exchange: Exchange) -> Result<usize> {
+pub(crate) fn run(
+    vault: &mut Vault,
+    rng: &mut Rng,
+    prompt: &mut Prompt,
+    auth: &mut PinUvAuth,
+    exchange: Exchange,
+) -> Result<usize> {
     let [
         protocol,
         subcommand,
@@ -77,7 +92,10 @@ pub(super) fn run(cx: &mut Context, exchange: Exchange) -> Result<usize> {
         PERMISSIONS,
         RP_ID,
     ])?;
-    let request = Request {
+    let pin = &mut Pin::new_zeroed();
+    pin.load(vault)?;
+    let request = &Request {
+        subcommand: subcommand.required()?.uint()?,
         protocol,
         key_agreement,
         param,
@@ -86,75 +104,85 @@ pub(super) fn run(cx: &mut Context, exchange: Exchange) -> Result<usize> {
         permissions,
         rp_id,
     };
-    let pin = &mut Pin::load(cx)?;
-    match subcommand.required()?.uint()? {
+    match request.subcommand {
         GET_PIN_RETRIES => {
             let mut out = exchange.respond();
             out.map(2)?.i32(response::PIN_RETRIES)?.u8(pin.retries())?;
             out.i32(response::POWER_CYCLE_STATE)?
-                .bool(Pin::needs_power_cycle(cx))?;
+                .bool(auth.needs_power_cycle())?;
             Ok(out.len())
         }
         GET_KEY_AGREEMENT => {
             request.protocol()?;
             let mut out = exchange.respond();
-            protocol::write_key_agreement(cx, out.map(1)?.i32(response::KEY_AGREEMENT)?)?;
+            out.map(1)?.i32(response::KEY_AGREEMENT)?;
+            let point = auth.key_agreement.public_key(rng)?;
+            cose::write_point(&point, ECDH_ES_HKDF_256, &mut out)?;
             Ok(out.len())
         }
-        SET_PIN => set_pin(cx, pin, &request).map(|()| 0),
-        CHANGE_PIN => change_pin(cx, pin, &request).map(|()| 0),
-        subcommand @ (GET_PIN_TOKEN | GET_TOKEN_WITH_PERMISSIONS) => {
+        SET_PIN | CHANGE_PIN => set_pin(vault, rng, prompt, auth, pin, request).map(|()| 0),
+        GET_PIN_TOKEN | GET_TOKEN_WITH_PERMISSIONS => {
             let mut token = Zeroizing::new([0; 32]);
-            let secret = get_token(cx, pin, &request, subcommand == GET_PIN_TOKEN, &mut token)?;
+            let secret = get_token(vault, rng, prompt, auth, pin, request, &mut token)?;
             let mut out = exchange.respond();
-            secret.write_encrypted(cx, &*token, out.map(1)?.i32(response::PIN_UV_AUTH_TOKEN)?)?;
+            out.map(1)?.i32(response::PIN_UV_AUTH_TOKEN)?;
+            write_encrypted(rng, &secret, &*token, &mut out)?;
             Ok(out.len())
         }
         _ => Err(Status::InvalidSubcommand),
     }
 }
 
-/// Section 6.5.5.5.
-fn set_pin(cx: &mut Context, pin: &mut Pin, request: &Request) -> Result<()> {
-    let new_pin_enc = request.new_pin_enc.required()?.bytes()?;
-    let param = request.param.required()?.bytes()?;
-    let (protocol, peer) = request.peer()?;
-    require(!pin.is_set(), Status::PinAuthInvalid)?;
-    let secret = SharedSecret::agree(cx, protocol, peer)?;
-    secret.verify(&[new_pin_enc], param)?;
-    pin.replace(cx, &secret, new_pin_enc)
-}
-
-/// Section 6.5.5.6.
-fn change_pin(cx: &mut Context, pin: &mut Pin, request: &Request) -> Result<()> {
-    let new_pin_enc = request.new_pin_enc.required()?.bytes()?;
-    let pin_hash_enc = request.pin_hash_enc.required()?.bytes()?;
-    let param = request.param.required()?.bytes()?;
-    let (protocol, peer) = request.peer()?;
-    pin.check_open(cx)?;
-    let secret = SharedSecret::agree(cx, protocol, peer)?;
-    secret.verify(&[new_pin_enc, pin_hash_enc], param)?;
-    pin.check(cx, &secret, pin_hash_enc)?;
-    pin.replace(cx, &secret, new_pin_enc)
-}
-
-/// Section 6.5.5.7. A `legacy` request predates permissions.
-fn get_token(
-    cx: &mut Context,
+/// Sections 6.5.5.5 and 6.5.5.6. Changing a PIN is setting one, but for the check of the old one.
+fn set_pin(
+    vault: &mut Vault,
+    rng: &mut Rng,
+    prompt: &mut Prompt,
+    auth: &mut PinUvAuth,
     pin: &mut Pin,
     request: &Request,
-    legacy: bool,
+) -> Result<()> {
+    let new_pin_enc = request.new_pin_enc.required()?.bytes()?;
+    let pin_hash_enc = match request.subcommand {
+        CHANGE_PIN => Some(request.pin_hash_enc.required()?.bytes()?),
+        _ => None,
+    };
+    let param = request.param.required()?.bytes()?;
+    let peer = request.peer()?;
+    match pin_hash_enc {
+        Some(_) => auth.require_unblocked(pin)?,
+        None => require(!pin.is_set(), Status::PinAuthInvalid)?,
+    }
+    let secret = agree(&mut auth.key_agreement, rng, prompt, peer)?;
+    secret.verify(&[new_pin_enc, pin_hash_enc.unwrap_or_default()], param)?;
+    if let Some(pin_hash_enc) = pin_hash_enc {
+        prompt.throttle(2)?;
+        auth.check_guess(vault, pin, &secret, pin_hash_enc)?;
+    }
+    pin::replace(pin, &secret, new_pin_enc)?;
+    prompt.throttle(1)?;
+    pin::revoke_tokens(pin, &mut auth.token, rng)?;
+    Ok(pin.save(vault)?)
+}
+
+/// Section 6.5.5.7.
+fn get_token(
+    vault: &mut Vault,
+    rng: &mut Rng,
+    prompt: &mut Prompt,
+    auth: &mut PinUvAuth,
+    pin: &mut Pin,
+    request: &Request,
     token: &mut [u8; 32],
 ) -> Result<SharedSecret> {
     let pin_hash_enc = request.pin_hash_enc.required()?.bytes()?;
-    let site = request
-        .rp_id
-        .optional(Value::text)?
-        .map(|rp_id| Sha256::digest(rp_id).into());
-    let (protocol, peer) = request.peer()?;
+    let rp_id_hash = request.rp_id.optional(Value::text)?.map(hash_rp_id);
+    // This subcommand predates permissions.
+    let legacy = request.subcommand == GET_PIN_TOKEN;
+    let peer = request.peer()?;
     let permissions = if legacy {
         require(
-            request.permissions.value().is_none() && site.is_none(),
+            request.permissions.value().is_none() && rp_id_hash.is_none(),
             Status::InvalidParameter,
         )?;
         Permissions::DEFAULT
@@ -169,9 +197,10 @@ fn get_token(
         Status::UnauthorizedPermission,
     )?;
 
-    pin.check_open(cx)?;
-    let secret = SharedSecret::agree(cx, protocol, peer)?;
-    pin.check(cx, &secret, pin_hash_enc)?;
+    auth.require_unblocked(pin)?;
+    let secret = agree(&mut auth.key_agreement, rng, prompt, peer)?;
+    prompt.throttle(2)?;
+    auth.check_guess(vault, pin, &secret, pin_hash_enc)?;
     let refusal = if legacy {
         Status::PinInvalid
     } else {
@@ -182,11 +211,10 @@ fn get_token(
     if persistent {
         *token = pin.persistent_token;
     } else {
-        cx.random(token)?;
-        let now_ms = cx.now_ms();
-        cx.state
-            .token
-            .issue(token, protocol, permissions, site, now_ms);
+        rng.fill(token)?;
+        let (rp_id_hash, now_ms) = (rp_id_hash.as_ref(), prompt.now_ms());
+        auth.token
+            .issue(token, secret.protocol, permissions, rp_id_hash, now_ms);
     }
     Ok(secret)
 }

@@ -1,25 +1,30 @@
 //! authenticatorConfig (section 6.11), and the owner's settings as its vendor subcommands.
 
-use super::{CONFIG, PROOF_PREFIX};
-use crate::algorithm::Algorithm;
-use crate::attestation::{Certificate, Offered};
-use crate::cbor::{Member, Value};
-use crate::context::Context;
-use crate::pin::protocol::Proof;
-use crate::pin::token::Permissions;
-use crate::pin::{self, Pin};
-use crate::settings::{Settings, Switch};
-use crate::status::{Result, Status, require};
+use zerocopy::FromZeros;
+
+use super::shared::Exchange;
+use super::shared::pin_uv_auth::require_auth_param;
+use super::shared::upload::Upload;
+use crate::keys::algorithm;
+use crate::keys::random::Rng;
+use crate::policy::attestation::check_certificate;
+use crate::policy::pin;
+use crate::policy::pin::token::{Permissions, Token};
+use crate::policy::prompt::Prompt;
+use crate::vault::Vault;
+use crate::vault::certificate::{Certificate, Head};
+use crate::vault::fields::RelyingParties;
+use crate::vault::pin::Pin;
+use crate::vault::settings::{Settings, Switch};
+use crate::wire::cbor::{Items, Member, Value};
+use crate::wire::names::config::*;
+use crate::wire::names::{AUTH_PARAM_PREFIX, attestation, command, setting};
+use crate::wire::status::{Result, Status, require};
 
 const SUBCOMMAND: i32 = 0x01;
 const SUBCOMMAND_PARAMS: i32 = 0x02;
 const PIN_UV_AUTH_PROTOCOL: i32 = 0x03;
 const PIN_UV_AUTH_PARAM: i32 = 0x04;
-
-const ENABLE_ENTERPRISE_ATTESTATION: u8 = 0x01;
-const TOGGLE_ALWAYS_UV: u8 = 0x02;
-const SET_MIN_PIN_LENGTH: u8 = 0x03;
-const VENDOR_PROTOTYPE: u8 = 0xFF;
 
 const NEW_MIN_PIN_LENGTH: i32 = 0x01;
 const MIN_PIN_LENGTH_RP_IDS: i32 = 0x02;
@@ -32,29 +37,16 @@ const CERTIFICATE: i32 = 0x03;
 const PRIVATE_KEY: i32 = 0x04;
 const RP_IDS: i32 = 0x05;
 
-const SET_ALGORITHMS: u64 = 0x3b7a_91c4_e25d_6f08;
-const SET_ATTESTATION: u64 = 0x5c19_e8a7_403b_d2f6;
-const SET_ENTERPRISE: u64 = 0x27d4_f06b_8e93_a1c5;
-pub(super) const VENDOR_COMMANDS: [u64; 3] = [SET_ALGORITHMS, SET_ATTESTATION, SET_ENTERPRISE];
-
-pub(super) const SELF_ATTESTATION: &str = "self";
-pub(super) const NO_ATTESTATION: &str = "none";
-pub(super) const CERTIFIED_ATTESTATION: &str = "certificate";
-
-/// Those that work, given whether an enterprise certificate is installed.
-pub(super) fn subcommands(enterprise: bool) -> &'static [u8] {
-    const ALL: &[u8] = &[
-        ENABLE_ENTERPRISE_ATTESTATION,
-        TOGGLE_ALWAYS_UV,
-        SET_MIN_PIN_LENGTH,
-        VENDOR_PROTOTYPE,
-    ];
-    &ALL[usize::from(!enterprise)..]
-}
-
 #[inline(never)]
-pub(super) fn run(cx: &mut Context, request: Value) -> Result<()> {
-    let [subcommand, params, protocol, param] = request.members([
+pub(crate) fn run(
+    vault: &mut Vault,
+    rng: &mut Rng,
+    prompt: &mut Prompt,
+    token: &mut Token,
+    upload: &mut Upload,
+    exchange: Exchange,
+) -> Result<()> {
+    let [subcommand, params, protocol, param] = exchange.request()?.members([
         SUBCOMMAND,
         SUBCOMMAND_PARAMS,
         PIN_UV_AUTH_PROTOCOL,
@@ -62,39 +54,46 @@ pub(super) fn run(cx: &mut Context, request: Value) -> Result<()> {
     ])?;
     let subcommand =
         u8::try_from(subcommand.required()?.uint()?).or(Err(Status::InvalidParameter))?;
-    let enterprise = Certificate::ENTERPRISE.is_installed(cx)?;
+    let enterprise = Certificate::ENTERPRISE.is_installed(vault)?;
     require(
         subcommands(enterprise).contains(&subcommand),
         Status::InvalidParameter,
     )?;
 
-    let (pin, settings) = (&mut Pin::load(cx)?, &mut Settings::load(cx)?);
+    let pin = &mut Pin::new_zeroed();
+    pin.load(vault)?;
+    let settings = &mut Settings::load(vault)?;
     let always_uv = settings.is_on(Switch::AlwaysUv);
     // With no PIN there can be no token, so alwaysUv must not lock itself on.
     if pin.is_set() || (always_uv && subcommand != TOGGLE_ALWAYS_UV) {
-        let proof = Proof::parse(param, protocol)?.ok_or(Status::PuatRequired)?;
+        let param = require_auth_param(param, protocol)?;
         let message = [
-            PROOF_PREFIX,
-            &[CONFIG, subcommand],
+            AUTH_PARAM_PREFIX,
+            &[command::CONFIG, subcommand],
             params.value().map_or(&[], Value::encoded),
         ];
-        cx.check_token(&proof, &message, Permissions::CONFIG)?;
+        token.verify(&param, &message, Permissions::CONFIG)?;
     }
     if subcommand == VENDOR_PROTOTYPE {
-        return owner_setting(cx, settings, params);
+        return owner_setting(vault, prompt, upload, settings, params);
     }
-    cx.throttle(1)?;
+    prompt.throttle(1)?;
     match subcommand {
-        ENABLE_ENTERPRISE_ATTESTATION => {
-            settings.turn(Switch::EnterpriseAttestation, true).save(cx)
-        }
-        TOGGLE_ALWAYS_UV => settings.turn(Switch::AlwaysUv, !always_uv).save(cx),
-        _ => set_min_pin_length(cx, pin, params),
-    }
+        ENABLE_ENTERPRISE_ATTESTATION => settings.turn(Switch::EnterpriseAttestation, true),
+        TOGGLE_ALWAYS_UV => settings.turn(Switch::AlwaysUv, !always_uv),
+        _ => return set_min_pin_length(vault, rng, token, pin, params),
+    };
+    Ok(settings.save(vault)?)
 }
 
-/// Section 6.11.4.
-fn set_min_pin_length(cx: &mut Context, pin: &mut Pin, params: Member) -> Result<()> {
+/// Section 6.11.4. A PIN that is now too short must be changed.
+fn set_min_pin_length(
+    vault: &mut Vault,
+    rng: &mut Rng,
+    token: &mut Token,
+    pin: &mut Pin,
+    params: Member,
+) -> Result<()> {
     let [length, rp_ids, force_change, complexity] = params.members([
         NEW_MIN_PIN_LENGTH,
         MIN_PIN_LENGTH_RP_IDS,
@@ -110,59 +109,85 @@ fn set_min_pin_length(cx: &mut Context, pin: &mut Pin, params: Member) -> Result
     let force_change = force_change.flag()?;
     require(pin.is_set() || !force_change, Status::PinNotSet)?;
     if !rp_ids.items()?.is_empty() {
-        pin.sites.set(rp_ids.items()?)?;
+        read_rp_ids(rp_ids.items()?, &mut pin.relying_parties)?;
     }
-    pin.tighten(cx, length as u8, force_change)?;
-    pin.save(cx)
+    pin.set_min_length(length as u8);
+    if pin.is_set() && (force_change || pin.length < pin.min_length()) {
+        pin.set_must_change(true);
+        pin::revoke_tokens(pin, token, rng)?;
+    }
+    Ok(pin.save(vault)?)
+}
+
+fn read_rp_ids(rp_ids: Items, list: &mut RelyingParties) -> Result<()> {
+    list.clear();
+    for rp_id in rp_ids {
+        require(list.push(rp_id.text()?), Status::KeyStoreFull)?;
+    }
+    Ok(())
 }
 
 /// Each is checked, then takes a press, and only then changes anything.
-fn owner_setting(cx: &mut Context, settings: &mut Settings, params: Member) -> Result<()> {
+fn owner_setting(
+    vault: &mut Vault,
+    prompt: &mut Prompt,
+    upload: &mut Upload,
+    settings: &mut Settings,
+    params: Member,
+) -> Result<()> {
     let [id, value, certificate, private_key, rp_ids] =
         params.members([VENDOR_COMMAND_ID, VALUE, CERTIFICATE, PRIVATE_KEY, RP_IDS])?;
-    let offered = certificate.optional(|der| {
-        Offered::new(
-            der.bytes()?,
-            private_key.required()?.array()?,
-            rp_ids.items()?,
-        )
-    })?;
-    match id.required()?.uint()? {
-        SET_ALGORITHMS => {
-            let listed = value.required()?.items()?;
-            require(!listed.is_empty(), Status::InvalidParameter)?;
-            settings.offer_none();
-            for cose in listed {
-                settings
-                    .offer(Algorithm::from_cose(cose.int()?).ok_or(Status::UnsupportedAlgorithm)?);
-            }
-            cx.await_press()?;
-            settings.save(cx)
-        }
-        SET_ATTESTATION => {
-            let mode = value.required()?.text()?;
-            let known = match mode {
-                SELF_ATTESTATION | NO_ATTESTATION => offered.is_none(),
-                _ => mode == CERTIFIED_ATTESTATION && offered.is_some(),
-            };
-            require(known, Status::InvalidParameter)?;
-            cx.await_press()?;
-            // A certificate overrides the switch, so in this order only one write shows.
-            if offered.is_none() {
-                settings
-                    .turn(Switch::NoAttestation, mode == NO_ATTESTATION)
-                    .save(cx)?;
-            }
-            Certificate::OWNER.install(cx, offered.as_ref())
-        }
-        SET_ENTERPRISE => {
-            cx.await_press()?;
-            // A new certificate identifies its holder only once it has been enabled.
-            settings
-                .turn(Switch::EnterpriseAttestation, false)
-                .save(cx)?;
-            Certificate::ENTERPRISE.install(cx, offered.as_ref())
-        }
-        _ => Err(Status::InvalidSubcommand),
+    let head = &mut Head::new_zeroed();
+    let der = certificate.optional(Value::bytes)?;
+    if let Some(der) = der {
+        head.scalar = *private_key.required()?.array()?;
+        let rp_ids = rp_ids.items()?;
+        check_certificate(der, &head.scalar)?;
+        read_rp_ids(rp_ids, &mut head.relying_parties)?;
     }
+    let replaced = match id.required()?.uint()? {
+        setting::ALGORITHMS => choose_algorithms(settings, value).map(|()| None)?,
+        setting::ATTESTATION => {
+            choose_attestation(settings, value, der.is_some())?;
+            Some(Certificate::OWNER)
+        }
+        setting::ENTERPRISE => {
+            // A new certificate identifies its holder only once it has been enabled.
+            settings.turn(Switch::EnterpriseAttestation, false);
+            Some(Certificate::ENTERPRISE)
+        }
+        _ => return Err(Status::InvalidSubcommand),
+    };
+    prompt.await_press()?;
+
+    // The owner's certificate overrides the switches, so in this order only one write shows.
+    if replaced != Some(Certificate::OWNER) || der.is_none() {
+        settings.save(vault)?;
+    }
+    if let Some(certificate) = replaced {
+        // The store has one place to stage a long value in.
+        upload.end();
+        certificate.install(vault, der.map(|der| (&*head, der)))?;
+    }
+    Ok(())
+}
+
+fn choose_algorithms(settings: &mut Settings, value: Member) -> Result<()> {
+    let listed = value.required()?.items()?;
+    require(!listed.is_empty(), Status::InvalidParameter)?;
+    settings.choose_none();
+    for cose in listed {
+        settings.choose(algorithm::by_cose(cose.int()?).ok_or(Status::UnsupportedAlgorithm)?);
+    }
+    Ok(())
+}
+
+fn choose_attestation(settings: &mut Settings, value: Member, has_certificate: bool) -> Result<()> {
+    let mode = value.required()?.text()?;
+    let known = match mode {
+        attestation::SELF | attestation::NONE => !has_certificate,
+        _ => mode == attestation::CERTIFICATE && has_certificate,
+    };
+    settings.turn(Switch::NoAttestation, mode == attestation::NONE);
+    require(known, Status::InvalidParameter)
 }

@@ -1,19 +1,21 @@
 //! authenticatorCredentialManagement (section 6.8).
 
-use nestkey_store::Key;
 use zerocopy::FromZeros;
 
-use super::Exchange;
-use crate::cbor::{Member, Raw, Value, Writer, count};
-use crate::context::Context;
-use crate::credential::{RpIdHash, id_in};
-use crate::passkey::{self, Cursor, Passkey, User};
-use crate::pin::Pin;
-use crate::pin::protocol::Proof;
-use crate::pin::token::Permissions;
-use crate::session::Pending;
-use crate::status::{Result, Status, require};
-use crate::{extension, signer};
+use super::shared::pin_uv_auth::require_auth_param;
+use super::shared::session::{Pending, Session};
+use super::shared::{Exchange, entities, extension};
+use crate::keys::pin_protocol::AuthParam;
+use crate::policy::credential::{Cursor, find_passkey};
+use crate::policy::pin::token::{Permissions, Token};
+use crate::policy::prompt::Prompt;
+use crate::vault::fields::Attribute;
+use crate::vault::passkey::{self, Passkey, Slot, User};
+use crate::vault::pin::Pin;
+use crate::vault::{Vault, search};
+use crate::wire::RpIdHash;
+use crate::wire::cbor::{Member, Raw, Value, Writer, count};
+use crate::wire::status::{Result, Status, require};
 
 const SUBCOMMAND: i32 = 0x01;
 const SUBCOMMAND_PARAMS: i32 = 0x02;
@@ -47,22 +49,21 @@ mod response {
     pub(super) const THIRD_PARTY_PAYMENT: i32 = 0x0C;
 }
 
-/// How far a listing has come.
-pub(crate) enum Listing {
-    Sites { last: RpIdHash },
-    Passkeys(Cursor),
-}
-
 /// A subcommand that needs a token.
 struct Guarded<'a> {
     subcommand: u8,
     params: Member<'a>,
-    proof: Proof<'a>,
+    param: AuthParam<'a>,
 }
 
 #[inline(never)]
-pub(super) fn run(cx: &mut Context, exchange: Exchange) -> Result<usize> {
-    let pending = cx.state.session.resume(cx.channel);
+pub(crate) fn run(
+    vault: &mut Vault,
+    prompt: &mut Prompt,
+    token: &mut Token,
+    session: &mut Session,
+    exchange: Exchange,
+) -> Result<usize> {
     let [subcommand, params, protocol, param] = exchange.request()?.members([
         SUBCOMMAND,
         SUBCOMMAND_PARAMS,
@@ -72,173 +73,176 @@ pub(super) fn run(cx: &mut Context, exchange: Exchange) -> Result<usize> {
     let subcommand =
         u8::try_from(subcommand.required()?.uint()?).or(Err(Status::InvalidSubcommand))?;
     let [rp_id_hash, descriptor, user] = params.members([RP_ID_HASH, CREDENTIAL_ID, USER])?;
+    if !matches!(subcommand, ENUMERATE_RPS_NEXT | ENUMERATE_CREDENTIALS_NEXT) {
+        session.end();
+    }
     let guarded = || -> Result<_> {
-        let proof = Proof::parse(param, protocol)?.ok_or(Status::PuatRequired)?;
         Ok(Guarded {
             subcommand,
             params,
-            proof,
+            param: require_auth_param(param, protocol)?,
         })
     };
     let passkey = &mut Passkey::new_zeroed();
-    match (subcommand, pending) {
-        (GET_CREDS_METADATA, _) => {
-            guarded()?.check_reading(cx, None)?;
-            let mut out = exchange.respond();
+    match subcommand {
+        GET_CREDS_METADATA => {
+            guarded()?.authorize_reading(vault, token, None)?;
+            let (existing, mut out) = (passkey::count(vault), exchange.respond());
             out.map(2)?
                 .i32(response::EXISTING_COUNT)?
-                .encode(passkey::stored_count(cx))?;
+                .encode(existing)?;
             out.i32(response::REMAINING_COUNT)?
-                .encode(passkey::remaining(cx))?;
+                .encode(passkey::CAPACITY - existing)?;
             Ok(out.len())
         }
-        (ENUMERATE_RPS_BEGIN, _) => {
-            guarded()?.check_reading(cx, None)?;
-            list_site(cx, None, passkey, exchange.respond())
+        ENUMERATE_RPS_BEGIN => {
+            guarded()?.authorize_reading(vault, token, None)?;
+            list_relying_party(vault, prompt, session, true, passkey, exchange.respond())
         }
-        (ENUMERATE_RPS_NEXT, Ok(Pending::Listing(Listing::Sites { last }))) => {
-            list_site(cx, Some(last), passkey, exchange.respond())
+        ENUMERATE_RPS_NEXT => {
+            session.resume(Pending::RelyingParties)?;
+            list_relying_party(vault, prompt, session, false, passkey, exchange.respond())
         }
-        (ENUMERATE_CREDENTIALS_BEGIN, _) => {
-            let (guarded, site) = (guarded()?, rp_id_hash.required()?.array()?);
-            guarded.check_reading(cx, Some(site))?;
-            let cursor = Cursor::new(site, true);
-            list_passkey(cx, cursor, true, passkey, exchange.respond())
+        ENUMERATE_CREDENTIALS_BEGIN => {
+            let (guarded, rp_id_hash) = (guarded()?, rp_id_hash.required()?.array()?);
+            guarded.authorize_reading(vault, token, Some(rp_id_hash))?;
+            session.cursor = Cursor::new(rp_id_hash, true);
+            list_passkey(vault, prompt, session, true, passkey, exchange.respond())
         }
-        (ENUMERATE_CREDENTIALS_NEXT, Ok(Pending::Listing(Listing::Passkeys(cursor)))) => {
-            list_passkey(cx, cursor, false, passkey, exchange.respond())
+        ENUMERATE_CREDENTIALS_NEXT => {
+            session.resume(Pending::Passkeys)?;
+            list_passkey(vault, prompt, session, false, passkey, exchange.respond())
         }
-        (ENUMERATE_RPS_NEXT | ENUMERATE_CREDENTIALS_NEXT, _) => Err(Status::NotAllowed),
-        (DELETE_CREDENTIAL, _) => {
-            let record = guarded()?.find_to_change(cx, descriptor.required()?, passkey)?;
-            cx.change(|records, checkpoint| records.delete(record, checkpoint))
-                .map(|()| 0)
+        DELETE_CREDENTIAL => {
+            let slot = guarded()?.find_to_change(vault, token, descriptor.required()?, passkey)?;
+            passkey::delete(vault, slot)?;
+            Ok(0)
         }
-        (UPDATE_USER_INFORMATION, _) => {
+        UPDATE_USER_INFORMATION => {
             let (guarded, mut renamed) = (guarded()?, User::new_zeroed());
-            renamed.parse(user.required()?)?;
-            let record = guarded.find_to_change(cx, descriptor.required()?, passkey)?;
-            require(
-                renamed.id.get() == passkey.user.id.get(),
-                Status::InvalidParameter,
-            )?;
-            passkey.user = renamed;
-            passkey
-                .head
-                .revision
-                .set(passkey.head.revision.get().wrapping_add(1));
-            cx.throttle(1)?;
-            passkey.save(cx, record).map(|()| 0)
+            entities::read_user(user.required()?, &mut renamed)?;
+            let slot = guarded.find_to_change(vault, token, descriptor.required()?, passkey)?;
+            let same_user = renamed.id.get() == passkey.user.id.get();
+            require(same_user, Status::InvalidParameter)?;
+            passkey.rename(renamed);
+            prompt.throttle(1)?;
+            passkey.save(vault, slot)?;
+            Ok(0)
         }
         _ => Err(Status::InvalidSubcommand),
     }
 }
 
 impl Guarded<'_> {
-    fn check(&self, check: impl FnOnce(&[&[u8]]) -> Result<()>) -> Result<()> {
-        check(&[
-            &[self.subcommand],
-            self.params.value().map_or(&[], Value::encoded),
-        ])
+    /// What the pinUvAuthParam covers.
+    fn message(&self) -> [&[u8]; 2] {
+        let params = self.params.value().map_or(&[][..], Value::encoded);
+        [core::slice::from_ref(&self.subcommand), params]
     }
 
-    fn check_token(&self, cx: &mut Context) -> Result<()> {
-        self.check(|message| {
-            cx.check_token(&self.proof, message, Permissions::CREDENTIAL_MANAGEMENT)
-        })
+    fn verify(&self, token: &mut Token) -> Result<()> {
+        let permission = Permissions::CREDENTIAL_MANAGEMENT;
+        token.verify(&self.param, &self.message(), permission)
     }
 
     /// Either token may read: the persistent one everything, and the other what it is bound to.
     #[inline(never)]
-    fn check_reading(&self, cx: &mut Context, site: Option<&RpIdHash>) -> Result<()> {
-        let pin = Pin::load(cx)?;
-        if pin.is_set()
-            && self
-                .check(|message| self.proof.check(&pin.persistent_token, message))
-                .is_ok()
-        {
+    fn authorize_reading(
+        &self,
+        vault: &mut Vault,
+        token: &mut Token,
+        rp_id_hash: Option<&RpIdHash>,
+    ) -> Result<()> {
+        let (pin, message) = (&mut Pin::new_zeroed(), &self.message());
+        pin.load(vault)?;
+        if pin.is_set() && self.param.verify(&pin.persistent_token, message).is_ok() {
             return Ok(());
         }
-        self.check_token(cx)?;
-        require(cx.state.token.covers(site), Status::PinAuthInvalid)
+        self.verify(token)?;
+        token.require_scope(rp_id_hash)
     }
 
     fn find_to_change(
         &self,
-        cx: &mut Context,
+        vault: &mut Vault,
+        token: &mut Token,
         descriptor: Value,
         passkey: &mut Passkey,
-    ) -> Result<Key> {
-        let id = id_in(descriptor)?.unwrap_or_default();
-        self.check_token(cx)?;
-        let record = passkey::find_by_id(cx, None, id, passkey)?;
-        let site = record.map(|_| &passkey.head.site);
-        require(cx.state.token.covers(site), Status::PinAuthInvalid)?;
-        record.ok_or(Status::NoCredentials)
+    ) -> Result<Slot> {
+        let id = entities::read_descriptor(descriptor)?.unwrap_or_default();
+        self.verify(token)?;
+        let slot = find_passkey(vault, None, id, passkey)?;
+        token.require_scope(slot.map(|_| &passkey.head.rp_id_hash))?;
+        slot.ok_or(Status::NoCredentials)
     }
 }
 
-fn list_site(
-    cx: &mut Context,
-    after: Option<RpIdHash>,
-    passkey: &mut Passkey,
-    mut out: Writer,
-) -> Result<usize> {
-    let mut total = 0;
-    if after.is_none() {
-        while passkey::next_site(cx, (total > 0).then_some(passkey.head.site), passkey)? {
-            total += 1;
-        }
-        require(total > 0, Status::NoCredentials)?;
-    }
-    require(passkey::next_site(cx, after, passkey)?, Status::NotAllowed)?;
-    let last = passkey.head.site;
-    out.map(count(2, [after.is_none()]))?;
-    out.i32(response::RP)?
-        .map(1)?
-        .str("id")?
-        .str(passkey.rp_id.text())?;
-    out.i32(response::RP_ID_HASH)?.bytes(&last)?;
-    if after.is_none() {
-        out.i32(response::TOTAL_RPS)?.u32(total)?;
-    }
-    keep(cx, Listing::Sites { last });
-    Ok(out.len())
-}
-
-fn list_passkey(
-    cx: &mut Context,
-    mut cursor: Cursor,
+fn list_relying_party(
+    vault: &mut Vault,
+    prompt: &mut Prompt,
+    session: &mut Session,
     first: bool,
     passkey: &mut Passkey,
     mut out: Writer,
 ) -> Result<usize> {
-    let credential = cursor.next(cx, passkey)?;
-    let policy = credential.policy;
-    out.map(count(5, [first, policy.has_large_blob_key()]))?;
-    passkey.user.write(true, out.i32(response::USER)?)?;
-    credential.write_descriptor(out.i32(response::CREDENTIAL_ID)?)?;
-    signer::write_public_key(cx, &credential, out.i32(response::PUBLIC_KEY)?)?;
+    let mut load_next = |after, passkey: &mut Passkey| -> Result<bool> {
+        prompt.checkpoint()?;
+        Ok(search::next_relying_party(vault, after, passkey)?)
+    };
+    let mut total = 0;
     if first {
-        out.i32(response::TOTAL_CREDENTIALS)?
-            .encode(cursor.remaining + 1)?;
+        while load_next((total > 0).then_some(passkey.head.rp_id_hash), passkey)? {
+            total += 1;
+        }
+        require(total > 0, Status::NoCredentials)?;
     }
-    out.i32(response::CRED_PROTECT)?
-        .u8(policy.protection() as u8)?;
-    if policy.has_large_blob_key() {
-        extension::write_large_blob_key(&credential, response::LARGE_BLOB_KEY, &mut out)?;
+    let last = &mut session.cursor.rp_id_hash;
+    require(
+        load_next((!first).then_some(*last), passkey)?,
+        Status::NotAllowed,
+    )?;
+    *last = passkey.head.rp_id_hash;
+    out.map(count(2, [first]))?;
+    out.i32(response::RP)?
+        .map(1)?
+        .str("id")?
+        .str(passkey.rp_id.text())?;
+    out.i32(response::RP_ID_HASH)?.bytes(last)?;
+    if first {
+        out.i32(response::TOTAL_RPS)?.u32(total)?;
     }
-    out.i32(response::THIRD_PARTY_PAYMENT)?
-        .bool(policy.third_party_payment())?;
-    if cursor.remaining > 0 {
-        keep(cx, Listing::Passkeys(cursor));
-    }
+    session.keep(Pending::RelyingParties);
     Ok(out.len())
 }
 
-fn keep(cx: &mut Context, listing: Listing) {
-    let now_ms = cx.now_ms();
-    cx.state
-        .session
-        .keep(Pending::Listing(listing), cx.channel, now_ms);
+fn list_passkey(
+    vault: &mut Vault,
+    prompt: &mut Prompt,
+    session: &mut Session,
+    first: bool,
+    passkey: &mut Passkey,
+    mut out: Writer,
+) -> Result<usize> {
+    let credential = &session.cursor.next(vault, prompt, passkey)?;
+    let (attributes, remaining) = (credential.attributes, session.cursor.remaining());
+    let large_blob_key = attributes.has(Attribute::LargeBlobKey);
+    out.map(count(5, [first, large_blob_key]))?;
+    entities::write_user(&passkey.user, true, out.i32(response::USER)?)?;
+    entities::write_descriptor(credential, out.i32(response::CREDENTIAL_ID)?)?;
+    entities::write_public_key(prompt, credential, out.i32(response::PUBLIC_KEY)?)?;
+    if first {
+        out.i32(response::TOTAL_CREDENTIALS)?
+            .u32(u32::from(remaining) + 1)?;
+    }
+    out.i32(response::CRED_PROTECT)?
+        .u8(attributes.protection() as u8)?;
+    if large_blob_key {
+        extension::write_large_blob_key(credential, response::LARGE_BLOB_KEY, &mut out)?;
+    }
+    out.i32(response::THIRD_PARTY_PAYMENT)?
+        .bool(attributes.has(Attribute::ThirdPartyPayment))?;
+    if remaining > 0 {
+        session.keep(Pending::Passkeys);
+    }
+    Ok(out.len())
 }

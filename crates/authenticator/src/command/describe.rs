@@ -1,14 +1,14 @@
 //! Our own command 0x50, which tells the owner's tool what getInfo has no member for.
 
-use nestkey_store::{Error, PASSKEY_CAPACITY};
-
-use super::{Exchange, config};
-use crate::attestation::{Attestation, Certificate};
-use crate::cbor::{Raw, count};
-use crate::context::Context;
-use crate::platform::Tier;
-use crate::settings::Settings;
-use crate::status::Result;
+use super::shared::Exchange;
+use crate::platform::{Firmware, Tier};
+use crate::policy::attestation::Attestation;
+use crate::vault::certificate::Certificate;
+use crate::vault::settings::Settings;
+use crate::vault::{Error, Vault, passkey};
+use crate::wire::cbor::{Raw, count};
+use crate::wire::names::attestation;
+use crate::wire::status::Result;
 
 const VERSION: i32 = 0x01;
 const BOARD: i32 = 0x02;
@@ -19,9 +19,8 @@ const ENTERPRISE: i32 = 0x06;
 const CAPACITY: i32 = 0x07;
 
 #[inline(never)]
-pub(super) fn run(cx: &mut Context, exchange: Exchange) -> Result<usize> {
-    let firmware = cx.state.firmware;
-    let settings = Settings::load(cx).ok();
+pub(crate) fn run(vault: &mut Vault, firmware: &Firmware, exchange: Exchange) -> Result<usize> {
+    let settings = Settings::load(vault).ok();
     let mut out = exchange.respond();
     out.map(count(4, [settings.is_some(); 3]))?;
     out.i32(VERSION)?.u32(firmware.version)?;
@@ -31,22 +30,22 @@ pub(super) fn run(cx: &mut Context, exchange: Exchange) -> Result<usize> {
         Tier::Evaluation => "evaluation",
         Tier::Locked => "locked",
     })?;
-    out.i32(STORE)?.str(match cx.platform.records.status() {
+    out.i32(STORE)?.str(match vault.status() {
         Ok(()) => "ok",
-        Err(Error::NewerFormat) => "newer",
+        Err(Error::Newer) => "newer",
         Err(Error::Flash) => "failed",
         Err(_) => "damaged",
     })?;
     if let Some(settings) = settings {
         out.i32(ATTESTATION)?
-            .str(match Attestation::configured(cx, &settings)? {
-                Attestation::None => config::NO_ATTESTATION,
-                Attestation::Own => config::SELF_ATTESTATION,
-                Attestation::Certified(_) => config::CERTIFIED_ATTESTATION,
+            .str(match Attestation::configured(vault, &settings)? {
+                Attestation::None => attestation::NONE,
+                Attestation::Own => attestation::SELF,
+                Attestation::Certified(_) => attestation::CERTIFICATE,
             })?;
         out.i32(ENTERPRISE)?
-            .bool(Certificate::ENTERPRISE.is_installed(cx)?)?;
-        out.i32(CAPACITY)?.encode(PASSKEY_CAPACITY)?;
+            .bool(Certificate::ENTERPRISE.is_installed(vault)?)?;
+        out.i32(CAPACITY)?.encode(passkey::CAPACITY)?;
     }
     Ok(out.len())
 }

@@ -1,20 +1,23 @@
 //! authenticatorGetAssertion and authenticatorGetNextAssertion (sections 6.2 and 6.3).
 
-use sha2::{Digest, Sha256};
 use zerocopy::FromZeros;
 
-use super::{Exchange, Options};
-use crate::auth_data::{self, Flags};
-use crate::cbor::{self, Raw, Value, count};
-use crate::context::Context;
-use crate::credential::{Credential, RpIdHash, descriptors};
-use crate::extension::{self, Authentication};
-use crate::passkey::{Cursor, Passkey};
-use crate::pin::token::Permissions;
-use crate::session::Pending;
-use crate::settings::{Settings, Switch};
-use crate::signer;
-use crate::status::{Result, Status, require};
+use super::shared::ceremony::{self, CredentialList, Options};
+use super::shared::session::{Pending, Session};
+use super::shared::{Exchange, entities, extension};
+use crate::keys::random::Rng;
+use crate::policy::credential::{Credential, Cursor};
+use crate::policy::pin::PinUvAuth;
+use crate::policy::pin::token::Permissions;
+use crate::policy::prompt::Prompt;
+use crate::vault::Vault;
+use crate::vault::fields::Attribute;
+use crate::vault::passkey::Passkey;
+use crate::vault::settings::{Settings, Switch};
+use crate::wire::auth_data::{self, Flags};
+use crate::wire::cbor::{self, Raw, Value, count};
+use crate::wire::hash_rp_id;
+use crate::wire::status::{Result, Status, require};
 
 const RP_ID: i32 = 0x01;
 const CLIENT_DATA_HASH: i32 = 0x02;
@@ -37,69 +40,85 @@ mod response {
 /// response. The signer's scratch is the rest of the buffer.
 const MESSAGE_START: usize = 80;
 
-/// A request, as each of its assertions needs it.
-pub(crate) struct Assertions {
-    site: RpIdHash,
-    client_data_hash: [u8; 32],
-    flags: Flags,
-    extensions: Authentication,
-    cursor: Cursor,
-}
-
 #[inline(never)]
-pub(super) fn run(cx: &mut Context, exchange: Exchange) -> Result<usize> {
-    let mut passkey = Passkey::new_zeroed();
-    let (job, credential) = prepare(cx, exchange.request()?, &mut passkey)?;
-    let total = Some(job.cursor.remaining + 1).filter(|&total| total > 1);
+pub(crate) fn run(
+    vault: &mut Vault,
+    rng: &mut Rng,
+    prompt: &mut Prompt,
+    auth: &mut PinUvAuth,
+    session: &mut Session,
+    exchange: Exchange,
+) -> Result<usize> {
+    let (request, passkey) = (exchange.request()?, &mut Passkey::new_zeroed());
+    let credential = &prepare(vault, rng, prompt, auth, session, request, passkey)?;
+    let total = Some(session.cursor.remaining() + 1).filter(|&total| total > 1);
 
     // Step 9 is put off: the signature is made while the user reaches for the button.
-    if job.flags.present {
-        cx.begin_prompt()?;
+    if session.flags.present {
+        prompt.begin()?;
     }
-    let len = respond(cx, &job, &credential, &passkey, total, exchange.buffer)?;
-    if job.flags.present {
-        cx.await_press()?;
-        cx.state.token.use_up();
+    let assertion = Assertion {
+        session,
+        credential,
+        passkey,
+        total,
+    };
+    let len = assertion.write(vault, rng, prompt, exchange.buffer)?;
+    if session.flags.present {
+        prompt.await_presence()?;
+        auth.token.use_up();
     }
-    release(cx, job).map(|()| len)
+    release(vault, session).map(|()| len)
 }
 
 /// The press for the first assertion covers the others too.
 #[inline(never)]
-pub(super) fn next(cx: &mut Context, exchange: Exchange) -> Result<usize> {
-    let Pending::Assertions(mut job) = cx.state.session.resume(cx.channel)? else {
-        return Err(Status::NotAllowed);
+pub(crate) fn next(
+    vault: &mut Vault,
+    rng: &mut Rng,
+    prompt: &mut Prompt,
+    session: &mut Session,
+    exchange: Exchange,
+) -> Result<usize> {
+    session.resume(Pending::Assertions)?;
+    let passkey = &mut Passkey::new_zeroed();
+    let credential = &session.cursor.next(vault, prompt, passkey)?;
+    let assertion = Assertion {
+        session,
+        credential,
+        passkey,
+        total: None,
     };
-    let mut passkey = Passkey::new_zeroed();
-    let credential = job.cursor.next(cx, &mut passkey)?;
-    let len = respond(cx, &job, &credential, &passkey, None, exchange.buffer)?;
-    if job.flags.present {
-        cx.throttle(1)?;
+    let len = assertion.write(vault, rng, prompt, exchange.buffer)?;
+    if session.flags.present {
+        prompt.throttle(1)?;
     }
-    release(cx, job).map(|()| len)
+    release(vault, session).map(|()| len)
 }
 
-/// Commits the count that the signature covers, and keeps the job if it has more to give.
-fn release(cx: &mut Context, job: Assertions) -> Result<()> {
-    if job.flags.present {
-        cx.tick()?;
+/// Commits the count that the signature covers, and keeps the session if it has more to give.
+fn release(vault: &mut Vault, session: &mut Session) -> Result<()> {
+    if session.flags.present {
+        vault.increment_counter()?;
     }
-    if job.cursor.remaining > 0 {
-        let now_ms = cx.now_ms();
-        cx.state
-            .session
-            .keep(Pending::Assertions(job), cx.channel, now_ms);
+    if session.cursor.remaining() > 0 {
+        session.keep(Pending::Assertions);
     }
     Ok(())
 }
 
-/// Steps 1 to 7. `passkey` gets the credential's record, if it has one.
+/// Steps 1 to 7. `session` gets what is needed of the request, and `passkey` the credential's
+/// record, if it has one.
 #[inline(never)]
 fn prepare(
-    cx: &mut Context,
+    vault: &mut Vault,
+    rng: &mut Rng,
+    prompt: &mut Prompt,
+    auth: &mut PinUvAuth,
+    session: &mut Session,
     request: Value,
     passkey: &mut Passkey,
-) -> Result<(Assertions, Credential)> {
+) -> Result<Credential> {
     let [
         rp_id,
         client_data_hash,
@@ -117,96 +136,97 @@ fn prepare(
         PIN_UV_AUTH_PARAM,
         PIN_UV_AUTH_PROTOCOL,
     ])?;
-    let site = Sha256::digest(rp_id.required()?.text()?).into();
-    let client_data_hash = *client_data_hash.required()?.array()?;
-    let allow_list = descriptors(allow_list.items()?)?;
-    let options = Options::parse(options)?;
+    let rp_id_hash = &hash_rp_id(rp_id.required()?.text()?);
+    let client_data_hash = client_data_hash.required()?.array()?;
+    let allow_list = CredentialList::read(allow_list)?;
+    let options = Options::read(options)?;
 
     // Steps 1 to 6.
-    let proof = cx.ceremony_proof(param, protocol)?;
-    let verified = proof.is_some();
+    let param = ceremony::auth_param(vault, prompt, param, protocol)?;
+    let verified = param.is_some();
     require(verified || !options.uv, Status::InvalidOption)?;
     require(options.rk.is_none(), Status::UnsupportedOption)?;
-    let needs_pin = options.up && Settings::load(cx)?.is_on(Switch::AlwaysUv);
+    let needs_pin = options.up && Settings::load(vault)?.is_on(Switch::AlwaysUv);
     require(verified || !needs_pin, Status::PuatRequired)?;
-    if let Some(proof) = &proof {
-        cx.verify_user(proof, &client_data_hash, Permissions::GET_ASSERTION, &site)?;
+    if let Some(param) = &param {
+        let (token, permission) = (&mut auth.token, Permissions::GET_ASSERTION);
+        token.verify_user(vault, param, client_data_hash, permission, rp_id_hash)?;
     }
-    let extensions = Authentication::parse(cx, extensions, options.up)?;
-
-    // Step 7.
-    let mut cursor = Cursor::new(&site, verified);
-    let credential = if allow_list.is_empty() {
-        cursor.next(cx, passkey)?
-    } else {
-        let found = Credential::find_listed(cx, &site, allow_list, verified)?;
-        let found = found.ok_or(Status::NoCredentials)?;
-        if let Some(record) = found.record {
-            passkey.load(cx, record)?;
-        }
-        found
-    };
-    let flags = Flags {
+    let asked = &mut session.extensions;
+    asked.read(&mut auth.key_agreement, rng, prompt, extensions, options.up)?;
+    session.client_data_hash = *client_data_hash;
+    session.flags = Flags {
         present: options.up,
         verified,
         attested: false,
-        extensions: extensions.outputs() > 0,
+        extensions: asked.outputs() > 0,
     };
-    let job = Assertions {
-        site,
-        client_data_hash,
-        flags,
-        extensions,
-        cursor,
-    };
-    Ok((job, credential))
+
+    // Step 7.
+    session.cursor = Cursor::new(rp_id_hash, verified);
+    if allow_list.is_empty() {
+        return session.cursor.next(vault, prompt, passkey);
+    }
+    let found = allow_list.find(vault, prompt, rp_id_hash, verified)?;
+    let found = found.ok_or(Status::NoCredentials)?;
+    if let Some(slot) = found.slot {
+        passkey.load(vault, slot)?;
+    }
+    Ok(found)
 }
 
-/// Steps 10 to 13.
-fn respond(
-    cx: &mut Context,
-    job: &Assertions,
-    credential: &Credential,
-    passkey: &Passkey,
-    total: Option<usize>,
-    buffer: &mut [u8],
-) -> Result<usize> {
-    let verified = job.flags.verified;
-    let counter = if job.flags.present {
-        cx.next_count()?
-    } else {
-        cx.platform.records.counter()?
-    };
-    let mut message = cbor::writer(&mut buffer[MESSAGE_START..]);
-    message.raw(&auth_data::head(&job.site, job.flags, counter))?;
-    job.extensions.write(
-        cx,
-        credential,
-        passkey.cred_blob.get(),
-        verified,
-        &mut message,
-    )?;
-    let auth_data = MESSAGE_START..MESSAGE_START + message.len();
-    let signature_start = MESSAGE_START + message.raw(&job.client_data_hash)?.len();
-    let (message, scratch) = buffer.split_at_mut(signature_start);
-    let signature_len = signer::sign(cx, credential, &message[MESSAGE_START..], scratch)?;
+/// What one response is made from.
+struct Assertion<'a> {
+    session: &'a Session,
+    credential: &'a Credential,
+    passkey: &'a Passkey,
+    /// numberOfCredentials, which only the first of several has.
+    total: Option<u16>,
+}
 
-    let discoverable = credential.record.is_some();
-    let large_blob_key = job.extensions.large_blob_key && credential.policy.has_large_blob_key();
-    let mut out = cbor::writer(buffer);
-    out.map(count(3, [discoverable, total.is_some(), large_blob_key]))?;
-    credential.write_descriptor(out.i32(response::CREDENTIAL)?)?;
-    out.i32(response::AUTH_DATA)?.bytes_from(auth_data)?;
-    out.i32(response::SIGNATURE)?
-        .bytes_from(signature_start..signature_start + signature_len)?;
-    if discoverable {
-        passkey.user.write(verified, out.i32(response::USER)?)?;
+impl Assertion<'_> {
+    /// Steps 10 to 13.
+    fn write(
+        &self,
+        vault: &Vault,
+        rng: &mut Rng,
+        prompt: &mut Prompt,
+        buffer: &mut [u8],
+    ) -> Result<usize> {
+        let (session, credential, passkey) = (self.session, self.credential, self.passkey);
+        let (flags, extensions) = (session.flags, &session.extensions);
+        let counter = if flags.present {
+            vault.next_counter()?
+        } else {
+            vault.counter()?
+        };
+        let mut message = cbor::writer(&mut buffer[MESSAGE_START..]);
+        message.raw(&auth_data::head(&session.cursor.rp_id_hash, flags, counter))?;
+        extensions.write(rng, credential, passkey, flags.verified, &mut message)?;
+        let auth_data = MESSAGE_START..MESSAGE_START + message.len();
+        let signature_start = MESSAGE_START + message.raw(&session.client_data_hash)?.len();
+        let (message, scratch) = buffer.split_at_mut(signature_start);
+        let signature_len = credential.sign(rng, prompt, &message[MESSAGE_START..], scratch)?;
+
+        let with_user = credential.slot.is_some();
+        let large_blob_key =
+            extensions.large_blob_key && credential.attributes.has(Attribute::LargeBlobKey);
+        let mut out = cbor::writer(buffer);
+        out.map(count(3, [with_user, self.total.is_some(), large_blob_key]))?;
+        entities::write_descriptor(credential, out.i32(response::CREDENTIAL)?)?;
+        out.i32(response::AUTH_DATA)?.bytes_from(auth_data)?;
+        out.i32(response::SIGNATURE)?
+            .bytes_from(signature_start..signature_start + signature_len)?;
+        if with_user {
+            entities::write_user(&passkey.user, flags.verified, out.i32(response::USER)?)?;
+        }
+        if let Some(total) = self.total {
+            out.i32(response::NUMBER_OF_CREDENTIALS)?
+                .u32(total.into())?;
+        }
+        if large_blob_key {
+            extension::write_large_blob_key(credential, response::LARGE_BLOB_KEY, &mut out)?;
+        }
+        Ok(out.len())
     }
-    if let Some(total) = total {
-        out.i32(response::NUMBER_OF_CREDENTIALS)?.encode(total)?;
-    }
-    if large_blob_key {
-        extension::write_large_blob_key(credential, response::LARGE_BLOB_KEY, &mut out)?;
-    }
-    Ok(out.len())
 }

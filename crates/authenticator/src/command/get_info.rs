@@ -2,26 +2,27 @@
 
 use aes::Aes128;
 use aes::cipher::{BlockModeEncrypt, KeyIvInit};
-use nestkey_ctaphid::MESSAGE_LEN;
 use nestkey_keccak::Shake256;
-use nestkey_store::Large;
 use zerocopy::{FromZeros, IntoBytes};
 
-use super::make_credential::PACKED;
-use super::{Exchange, config};
-use crate::algorithm::Algorithm;
-use crate::attestation::Certificate;
-use crate::cbor::{Raw, Writer, count};
-use crate::context::Context;
-use crate::credential::{MAX_ID_LEN, MasterKey, PUBLIC_KEY_TYPE};
-use crate::kdf::{self, Purpose};
-use crate::passkey::{self, MAX_CRED_BLOB_LEN};
-use crate::pin::protocol::{Protocol, hkdf};
-use crate::pin::{self, Pin};
-use crate::settings::{Settings, Switch};
-use crate::status::Result;
-use crate::stored::Sites;
-use crate::{AAGUID, extension};
+use super::shared::{Exchange, extension};
+use crate::keys::algorithm;
+use crate::keys::kdf::{self, Purpose};
+use crate::keys::pin_protocol::{Protocol, hkdf};
+use crate::keys::random::Rng;
+use crate::platform::{Config, Firmware, Transport};
+use crate::policy::credential::{MAX_ID_LEN, master_key};
+use crate::policy::pin;
+use crate::vault::certificate::Certificate;
+use crate::vault::fields::RelyingParties;
+use crate::vault::passkey::{self, MAX_CRED_BLOB_LEN};
+use crate::vault::pin::Pin;
+use crate::vault::settings::{Settings, Switch};
+use crate::vault::{Vault, blob, search};
+use crate::wire::MESSAGE_LEN;
+use crate::wire::cbor::{Raw, Writer, count};
+use crate::wire::names::{self, PUBLIC_KEY_TYPE, format, setting};
+use crate::wire::status::Result;
 
 mod response {
     pub(super) const VERSIONS: i32 = 0x01;
@@ -53,7 +54,6 @@ mod response {
 }
 
 const VERSIONS: [&str; 4] = ["FIDO_2_3", "FIDO_2_1", "FIDO_2_0", "U2F_V2"];
-const TRANSPORTS: [&str; 1] = ["usb"];
 /// Advice for clients that send lists in batches. A list is bounded only by the message's size.
 const CREDENTIALS_IN_LIST: usize = 64;
 
@@ -62,25 +62,29 @@ type Sealed = [[u8; 16]; 2];
 
 /// A key whose store is out of service still answers, so that a client can reset it.
 #[inline(never)]
-pub(super) fn run(cx: &mut Context, exchange: Exchange) -> Result<usize> {
-    let settings = Settings::load(cx).unwrap_or_else(|_| Settings::new_zeroed());
-    let pin = Pin::load(cx).unwrap_or_else(|_| Pin::new_zeroed());
-    let enterprise = Certificate::ENTERPRISE.is_installed(cx) == Ok(true);
-    let sealed = seal_state(cx, &pin).ok();
-    let in_service = cx.platform.records.status().is_ok();
-    let remaining = if in_service {
-        passkey::remaining(cx)
-    } else {
-        0
+pub(crate) fn run(
+    vault: &mut Vault,
+    rng: &mut Rng,
+    firmware: &Firmware,
+    config: &Config,
+    exchange: Exchange,
+) -> Result<usize> {
+    let settings = Settings::load(vault).unwrap_or_else(|_| Settings::new_zeroed());
+    let mut pin = Pin::new_zeroed();
+    let _ = pin.load(vault);
+    let enterprise = Certificate::ENTERPRISE.is_installed(vault) == Ok(true);
+    let sealed = seal_state(vault, rng, &pin).ok();
+    let remaining = match vault.status() {
+        Ok(()) => passkey::CAPACITY - passkey::count(vault),
+        Err(_) => 0,
     };
     let versions = &VERSIONS[..VERSIONS.len() - usize::from(settings.is_on(Switch::AlwaysUv))];
 
     let mut out = exchange.respond();
     out.map(count(response::PLAIN_MEMBERS, [sealed.is_some(); 2]))?;
     out.i32(response::VERSIONS)?.encode(versions)?;
-    out.i32(response::EXTENSIONS)?
-        .encode(&extension::NAMES[..])?;
-    out.i32(response::AAGUID)?.bytes(&AAGUID)?;
+    out.i32(response::EXTENSIONS)?.encode(extension::NAMES)?;
+    out.i32(response::AAGUID)?.bytes(&config.aaguid)?;
     write_options(out.i32(response::OPTIONS)?, &settings, &pin, enterprise)?;
     out.i32(response::MAX_MSG_SIZE)?.encode(MESSAGE_LEN)?;
     out.i32(response::PIN_UV_AUTH_PROTOCOLS)?
@@ -89,38 +93,37 @@ pub(super) fn run(cx: &mut Context, exchange: Exchange) -> Result<usize> {
         .encode(CREDENTIALS_IN_LIST)?;
     out.i32(response::MAX_CREDENTIAL_ID_LENGTH)?
         .encode(MAX_ID_LEN)?;
-    out.i32(response::TRANSPORTS)?.encode(&TRANSPORTS[..])?;
+    write_transports(out.i32(response::TRANSPORTS)?, config, |_| true)?;
     write_algorithms(out.i32(response::ALGORITHMS)?, &settings)?;
     out.i32(response::MAX_SERIALIZED_LARGE_BLOB_ARRAY)?
-        .encode(Large::Blob.capacity())?;
+        .encode(blob::CAPACITY)?;
     out.i32(response::FORCE_PIN_CHANGE)?
         .bool(pin.must_change())?;
     out.i32(response::MIN_PIN_LENGTH)?.u8(pin.min_length())?;
-    out.i32(response::FIRMWARE_VERSION)?
-        .u32(cx.state.firmware.version)?;
+    out.i32(response::FIRMWARE_VERSION)?.u32(firmware.version)?;
     out.i32(response::MAX_CRED_BLOB_LENGTH)?
         .encode(MAX_CRED_BLOB_LEN)?;
     out.i32(response::MAX_RP_IDS_FOR_SET_MIN_PIN_LENGTH)?
-        .encode(Sites::CAPACITY)?;
+        .encode(RelyingParties::CAPACITY)?;
     out.i32(response::REMAINING_DISCOVERABLE_CREDENTIALS)?
         .encode(remaining)?;
     out.i32(response::VENDOR_PROTOTYPE_CONFIG_COMMANDS)?
-        .encode(config::VENDOR_COMMANDS)?;
+        .encode(setting::ALL)?;
     out.i32(response::ATTESTATION_FORMATS)?
-        .encode(&[PACKED][..])?;
+        .encode(&[format::PACKED][..])?;
     if let Some([identifier, _]) = &sealed {
         out.i32(response::ENC_IDENTIFIER)?
             .bytes(identifier.as_flattened())?;
     }
-    out.i32(response::TRANSPORTS_FOR_RESET)?
-        .encode(&TRANSPORTS[..])?;
+    out.i32(response::TRANSPORTS_FOR_RESET)?;
+    write_transports(&mut out, config, Transport::has_button)?;
     out.i32(response::MAX_PIN_LENGTH)?.u8(pin::MAX_LENGTH)?;
     if let Some([_, state]) = &sealed {
         out.i32(response::ENC_CRED_STORE_STATE)?
             .bytes(state.as_flattened())?;
     }
     out.i32(response::AUTHENTICATOR_CONFIG_COMMANDS)?
-        .encode(config::subcommands(enterprise))?;
+        .encode(names::config::subcommands(enterprise))?;
     Ok(out.len())
 }
 
@@ -149,15 +152,25 @@ fn write_options(out: &mut Writer, settings: &Settings, pin: &Pin, enterprise: b
     Ok(())
 }
 
+fn write_transports(
+    out: &mut Writer,
+    config: &Config,
+    wanted: fn(Transport) -> bool,
+) -> Result<()> {
+    let listed = config.transports.iter().filter(|&&it| wanted(it));
+    out.array(listed.clone().count() as u64)?;
+    for transport in listed {
+        out.str(transport.name())?;
+    }
+    Ok(())
+}
+
 /// The strongest first.
 fn write_algorithms(out: &mut Writer, settings: &Settings) -> Result<()> {
-    let offered = Algorithm::ALL
-        .into_iter()
-        .rev()
-        .filter(|&it| settings.offers(it));
+    let offered = algorithm::all().rev().filter(|&it| settings.is_chosen(it));
     out.array(offered.clone().count() as u64)?;
     for algorithm in offered {
-        out.map(2)?.str("alg")?.i32(algorithm.cose())?;
+        out.map(2)?.str("alg")?.i32(algorithm.cose)?;
         out.str("type")?.str(PUBLIC_KEY_TYPE)?;
     }
     Ok(())
@@ -166,16 +179,17 @@ fn write_algorithms(out: &mut Writer, settings: &Settings) -> Result<()> {
 /// encIdentifier and encCredStoreState, which only the holder of the persistent token can read.
 /// The state is a digest of which passkeys there are, so it costs no write and never lags.
 #[inline(never)]
-fn seal_state(cx: &mut Context, pin: &Pin) -> Result<[Sealed; 2]> {
-    let master = MasterKey::load(cx)?;
+fn seal_state(vault: &mut Vault, rng: &mut Rng, pin: &Pin) -> Result<[Sealed; 2]> {
+    let master = master_key(vault, rng)?;
     let mut sealed = [[[0; 16]; 2]; 2];
-    cx.random(sealed.as_mut_bytes())?;
+    rng.fill(sealed.as_mut_bytes())?;
     let [[_, identifier], [_, state]] = &mut sealed;
     kdf::derive(&master.0, Purpose::Identifier, identifier);
     let mut sponge = Shake256::new();
     kdf::keyed(&mut sponge, &master.0, Purpose::StoreState);
-    passkey::scan(cx, None, |_, head, ()| {
-        _ = sponge.absorb([head.created, head.revision].as_bytes())
+    search::scan(vault, None, &mut |_, head, ()| {
+        let renames = u32::from(head.renames.get());
+        sponge.absorb([head.created, renames.into()].as_bytes());
     })?;
     sponge.squeeze(state);
 

@@ -1,23 +1,31 @@
 //! authenticatorMakeCredential (section 6.1).
 
-use sha2::{Digest, Sha256};
 use zerocopy::FromZeros;
 
-use super::{Exchange, Options};
-use crate::AAGUID;
-use crate::algorithm::Algorithm;
-use crate::attestation::{Attestation, Certificate};
-use crate::auth_data::{self, Flags};
-use crate::cbor::{self, Items, Member, Raw, Value, Writer, count};
-use crate::context::Context;
-use crate::credential::{Credential, PUBLIC_KEY_TYPE, descriptors};
-use crate::extension::{self, LARGE_BLOB_KEY_MEMBER_LEN, Registration};
-use crate::passkey::Passkey;
-use crate::pin::Pin;
-use crate::pin::token::Permissions;
-use crate::settings::{Settings, Switch};
-use crate::signer;
-use crate::status::{Result, Status, require};
+use super::shared::ceremony::{self, CredentialList, Options};
+use super::shared::extension::{self, LARGE_BLOB_KEY_MEMBER_LEN, Registration};
+use super::shared::{Exchange, entities};
+use crate::keys::algorithm::{self, Algorithm, ES256};
+use crate::keys::random::Rng;
+use crate::keys::signer::sign_es256;
+use crate::platform::Config;
+use crate::policy::attestation::Attestation;
+use crate::policy::credential::Credential;
+use crate::policy::pin::PinUvAuth;
+use crate::policy::pin::token::Permissions;
+use crate::policy::prompt::Prompt;
+use crate::vault::certificate::Certificate;
+use crate::vault::fields::Attribute;
+use crate::vault::passkey::Passkey;
+use crate::vault::pin::Pin;
+use crate::vault::settings::{Settings, Switch};
+use crate::vault::{Vault, search};
+use crate::wire::auth_data::{self, Flags};
+use crate::wire::cbor::{self, Items, Member, Raw, Value, Writer, count};
+use crate::wire::names::PUBLIC_KEY_TYPE;
+use crate::wire::names::format::{NONE, PACKED};
+use crate::wire::status::{Result, Status, require};
+use crate::wire::{RpIdHash, hash_rp_id};
 
 const CLIENT_DATA_HASH: i32 = 0x01;
 const RP: i32 = 0x02;
@@ -39,9 +47,6 @@ mod response {
     pub(super) const LARGE_BLOB_KEY: i32 = 0x05;
 }
 
-pub(super) const PACKED: &str = "packed";
-const NONE: &str = "none";
-
 /// enterpriseAttestation's two kinds.
 const VENDOR_FACILITATED: u64 = 1;
 const PLATFORM_MANAGED: u64 = 2;
@@ -60,27 +65,45 @@ struct Job {
 }
 
 #[inline(never)]
-pub(super) fn run(cx: &mut Context, exchange: Exchange) -> Result<usize> {
-    let mut passkey = Passkey::new_zeroed();
-    let job = prepare(cx, exchange.request()?, &mut passkey)?;
+pub(crate) fn run(
+    vault: &mut Vault,
+    rng: &mut Rng,
+    prompt: &mut Prompt,
+    auth: &mut PinUvAuth,
+    config: &Config,
+    exchange: Exchange,
+) -> Result<usize> {
+    let passkey = &mut Passkey::new_zeroed();
+    let prepared = prepare(vault, rng, prompt, auth, exchange.request()?, passkey);
+    let job = prepared.as_ref().map_err(|&status| status)?;
 
     // Step 14 is put off: all the work is done while the user reaches for the button.
-    cx.begin_prompt()?;
-    let len = respond(cx, &job, &passkey, exchange.buffer)?;
-    cx.await_press()?;
-    cx.state.token.use_up();
+    prompt.begin()?;
+    let (buffer, rp_id_hash) = (exchange.buffer, &passkey.head.rp_id_hash);
+    let out = &mut cbor::writer(&mut buffer[MAX_HEAD_LEN..]);
+    let auth_data_len = write_auth_data(vault, rng, prompt, config, job, rp_id_hash, out)?;
+    let len = attest(vault, rng, prompt, job, auth_data_len, buffer)?;
+    prompt.await_presence()?;
+    auth.token.use_up();
 
     // Step 17.
-    passkey.head.created.set(cx.tick()?);
-    if let Some(record) = job.credential.record {
-        passkey.save(cx, record)?;
+    passkey.head.created.set(vault.increment_counter()?);
+    if let Some(slot) = job.credential.slot {
+        passkey.save(vault, slot)?;
     }
     Ok(len)
 }
 
-/// Steps 1 to 16. `passkey` gets the site, and all else if the credential is to be discoverable.
+/// Steps 1 to 16. `passkey` gets the RP ID's hash, and all else if it is to be stored.
 #[inline(never)]
-fn prepare(cx: &mut Context, request: Value, passkey: &mut Passkey) -> Result<Job> {
+fn prepare(
+    vault: &mut Vault,
+    rng: &mut Rng,
+    prompt: &mut Prompt,
+    auth: &mut PinUvAuth,
+    request: Value,
+    passkey: &mut Passkey,
+) -> Result<Job> {
     let [
         client_data_hash,
         rp,
@@ -110,58 +133,57 @@ fn prepare(cx: &mut Context, request: Value, passkey: &mut Passkey) -> Result<Jo
     let [rp_id, rp_name] = rp.required()?.members(["id", "name"])?;
     let rp_id = rp_id.required()?.text()?;
     rp_name.optional(Value::text)?;
-    let site = Sha256::digest(rp_id).into();
-    passkey.head.site = site;
-    passkey.user.parse(user.required()?)?;
+    let rp_id_hash = &hash_rp_id(rp_id);
+    passkey.head.rp_id_hash = *rp_id_hash;
+    entities::read_user(user.required()?, &mut passkey.user)?;
     let algorithms = algorithms.required()?.items()?;
-    let exclude_list = descriptors(exclude_list.items()?)?;
-    let options = Options::parse(options)?;
+    let exclude_list = CredentialList::read(exclude_list)?;
+    let options = Options::read(options)?;
     let discoverable = options.rk == Some(true);
 
     // Steps 1 to 5.
-    let proof = cx.ceremony_proof(param, protocol)?;
-    let settings = Settings::load(cx)?;
-    let algorithm = choose_algorithm(algorithms, &settings)?;
+    let param = ceremony::auth_param(vault, prompt, param, protocol)?;
+    let verified = param.is_some();
+    let settings = &Settings::load(vault)?;
+    let algorithm = choose_algorithm(algorithms, settings)?;
     require(
-        options.up && (proof.is_some() || !options.uv),
+        options.up && (verified || !options.uv),
         Status::InvalidOption,
     )?;
 
     // Steps 6 to 11.
-    let needs_pin = settings.is_on(Switch::AlwaysUv) || (discoverable && Pin::load(cx)?.is_set());
-    require(proof.is_some() || !needs_pin, Status::PuatRequired)?;
-    let attestation = choose_attestation(cx, &settings, passkey, enterprise, formats.items()?)?;
-    if let Some(proof) = &proof {
-        cx.verify_user(
-            proof,
-            &client_data_hash,
-            Permissions::MAKE_CREDENTIAL,
-            &site,
-        )?;
+    let needs_pin = settings.is_on(Switch::AlwaysUv) || (discoverable && Pin::exists(vault)?);
+    require(verified || !needs_pin, Status::PuatRequired)?;
+    let formats = formats.items()?;
+    let attestation = choose_attestation(vault, settings, rp_id_hash, enterprise, formats)?;
+    if let Some(param) = &param {
+        let (token, permission) = (&mut auth.token, Permissions::MAKE_CREDENTIAL);
+        token.verify_user(vault, param, &client_data_hash, permission, rp_id_hash)?;
     }
-    let verified = proof.is_some();
 
     // Step 12. Without the press, any program could learn which credentials the key holds.
-    if Credential::find_listed(cx, &site, exclude_list, verified)?.is_some() {
-        cx.await_press()?;
+    let excluded = exclude_list.find(vault, prompt, rp_id_hash, verified)?;
+    if excluded.is_some() {
+        prompt.await_presence()?;
         return Err(Status::CredentialExcluded);
     }
 
     // Steps 15 and 16.
-    let extensions = Registration::parse(cx, extensions, &site, discoverable.then_some(passkey))?;
+    let (ours, record) = (
+        &mut auth.key_agreement,
+        discoverable.then_some(&mut *passkey),
+    );
+    let extensions = Registration::read(vault, ours, rng, prompt, extensions, rp_id_hash, record)?;
     let credential = if discoverable {
-        let Some(record) = passkey.place(cx)? else {
-            cx.await_press()?;
-            cx.state.token.use_up();
+        let Some(slot) = search::slot_for(vault, passkey)? else {
+            prompt.await_presence()?;
+            auth.token.use_up();
             return Err(Status::KeyStoreFull);
         };
-        (passkey.head.algorithm, passkey.head.policy) = (algorithm.code(), extensions.policy);
         passkey.set_rp_id(rp_id);
-        cx.fresh_random(&mut passkey.seed)?;
-        cx.random(&mut passkey.head.nonce)?;
-        passkey.credential(record).ok_or(Status::Other)?
+        Credential::new_passkey(rng, passkey, slot, algorithm, extensions.attributes)?
     } else {
-        Credential::derive_new(cx, &site, algorithm, extensions.policy)?
+        Credential::derive_new(vault, rng, rp_id_hash, algorithm, extensions.attributes)?
     };
     Ok(Job {
         client_data_hash,
@@ -172,24 +194,24 @@ fn prepare(cx: &mut Context, request: Value, passkey: &mut Passkey) -> Result<Jo
     })
 }
 
-/// Step 3: the site's first choice among those that the key offers. Every entry is checked.
+/// Step 3: the relying party's first choice among those on offer. Every entry is checked.
 fn choose_algorithm(parameters: Items, settings: &Settings) -> Result<Algorithm> {
     let mut chosen = None;
     for entry in parameters {
         let [algorithm, kind] = entry.members(["alg", "type"])?;
-        let algorithm = Algorithm::from_cose(algorithm.required()?.int()?);
+        let algorithm = algorithm::by_cose(algorithm.required()?.int()?);
         if kind.required()?.text()? == PUBLIC_KEY_TYPE {
-            chosen = chosen.or(algorithm.filter(|&it| settings.offers(it)));
+            chosen = chosen.or(algorithm.filter(|&it| settings.is_chosen(it)));
         }
     }
     chosen.ok_or(Status::UnsupportedAlgorithm)
 }
 
-/// Step 9, and the site's preference among formats.
+/// Step 9, and the relying party's preference among formats.
 fn choose_attestation(
-    cx: &mut Context,
+    vault: &mut Vault,
     settings: &Settings,
-    passkey: &Passkey,
+    rp_id_hash: &RpIdHash,
     enterprise: Member,
     formats: Items,
 ) -> Result<Attestation> {
@@ -197,17 +219,17 @@ fn choose_attestation(
     for format in formats {
         preferred = preferred.or(Some(format.text()?).filter(|&it| it == PACKED || it == NONE));
     }
-    let mut attestation = Attestation::configured(cx, settings)?;
+    let mut attestation = Attestation::configured(vault, settings)?;
     if let Some(kind) = enterprise.optional(Value::uint)? {
         let certificate = Certificate::ENTERPRISE;
         let enabled =
-            settings.is_on(Switch::EnterpriseAttestation) && certificate.is_installed(cx)?;
+            settings.is_on(Switch::EnterpriseAttestation) && certificate.is_installed(vault)?;
         require(enabled, Status::InvalidParameter)?;
         require(
             matches!(kind, VENDOR_FACILITATED | PLATFORM_MANAGED),
             Status::InvalidOption,
         )?;
-        if kind == PLATFORM_MANAGED || certificate.names(cx, &passkey.head.site)? {
+        if kind == PLATFORM_MANAGED || certificate.names(vault, rp_id_hash)? {
             attestation = Attestation::Certified(certificate);
         }
     }
@@ -224,20 +246,21 @@ fn choose_attestation(
 /// ```text
 /// | room for the head | authData | clientDataHash | signature, and the signer's scratch |
 /// ```
-fn respond(cx: &mut Context, job: &Job, passkey: &Passkey, buffer: &mut [u8]) -> Result<usize> {
+fn attest(
+    vault: &mut Vault,
+    rng: &mut Rng,
+    prompt: &mut Prompt,
+    job: &Job,
+    auth_data_len: usize,
+    buffer: &mut [u8],
+) -> Result<usize> {
     let credential = &job.credential;
-    let auth_data_len = write_auth_data(
-        cx,
-        job,
-        passkey,
-        &mut cbor::writer(&mut buffer[MAX_HEAD_LEN..]),
-    )?;
     let auth_data = MAX_HEAD_LEN..MAX_HEAD_LEN + auth_data_len;
-    let large_blob_key = credential.policy.has_large_blob_key();
+    let large_blob_key = credential.attributes.has(Attribute::LargeBlobKey);
 
     let tail_len = MAX_STATEMENT_HEAD_LEN + usize::from(large_blob_key) * LARGE_BLOB_KEY_MEMBER_LEN;
     let room_needed =
-        tail_len.max(job.client_data_hash.len()) + credential.algorithm.max_signature_len();
+        tail_len.max(job.client_data_hash.len()) + credential.algorithm.max_signature_len;
     let attestation = match job.attestation {
         Attestation::Own if auth_data.end + room_needed > buffer.len() => Attestation::None,
         other => other,
@@ -252,15 +275,11 @@ fn respond(cx: &mut Context, job: &Job, passkey: &Passkey, buffer: &mut [u8]) ->
         Attestation::None => (credential.algorithm, 0),
         Attestation::Own => (
             credential.algorithm,
-            signer::sign(cx, credential, signed, scratch)?,
+            credential.sign(rng, prompt, signed, scratch)?,
         ),
         Attestation::Certified(certificate) => {
-            let key = certificate.key(cx)?;
-            let signature = signer::sign_es256(cx, &key, &[signed]);
-            (
-                Algorithm::Es256,
-                cbor::writer(scratch).raw(signature.as_bytes())?.len(),
-            )
+            let len = sign_with_certificate(vault, rng, certificate, signed, scratch)?;
+            (ES256, len)
         }
     };
 
@@ -278,19 +297,13 @@ fn respond(cx: &mut Context, job: &Job, passkey: &Passkey, buffer: &mut [u8]) ->
         out.map(0)?;
     } else {
         out.map(count(2, [attestation != Attestation::Own]))?;
-        out.str("alg")?.i32(algorithm.cose())?;
+        out.str("alg")?.i32(algorithm.cose)?;
         out.str("sig")?
             .bytes_from(signature_start..signature_start + signature_len)?;
     }
     if let Attestation::Certified(certificate) = attestation {
-        let len = certificate.len(cx)?;
-        certificate.read(
-            cx,
-            out.str("x5c")?
-                .array(1)?
-                .bytes_len(len as u64)?
-                .reserve(len)?,
-        )?;
+        let len = certificate.len(vault)?;
+        certificate.read(vault, out.str("x5c")?.array(1)?.reserve_bytes(len)?)?;
     }
     if enterprise {
         out.i32(response::EP_ATT)?.bool(true)?;
@@ -302,10 +315,25 @@ fn respond(cx: &mut Context, job: &Job, passkey: &Passkey, buffer: &mut [u8]) ->
 }
 
 #[inline(never)]
+fn sign_with_certificate(
+    vault: &mut Vault,
+    rng: &mut Rng,
+    certificate: Certificate,
+    message: &[u8],
+    out: &mut [u8],
+) -> Result<usize> {
+    let signature = sign_es256(rng, &certificate.key(vault)?, &[message]);
+    Ok(cbor::writer(out).raw(signature.as_bytes())?.len())
+}
+
+#[inline(never)]
 fn write_auth_data(
-    cx: &mut Context,
+    vault: &Vault,
+    rng: &mut Rng,
+    prompt: &mut Prompt,
+    config: &Config,
     job: &Job,
-    passkey: &Passkey,
+    rp_id_hash: &RpIdHash,
     out: &mut Writer,
 ) -> Result<usize> {
     let flags = Flags {
@@ -315,16 +343,12 @@ fn write_auth_data(
         extensions: job.extensions.outputs() > 0,
     };
     let id = job.credential.id.get();
-    out.raw(&auth_data::head(
-        &passkey.head.site,
-        flags,
-        cx.next_count()?,
-    ))?;
-    out.raw(&AAGUID)?
+    out.raw(&auth_data::head(rp_id_hash, flags, vault.next_counter()?))?;
+    out.raw(&config.aaguid)?
         .raw(&(id.len() as u16).to_be_bytes())?
         .raw(id)?;
-    signer::write_public_key(cx, &job.credential, out)?;
+    entities::write_public_key(prompt, &job.credential, out)?;
     job.extensions
-        .write(cx, &job.credential, job.verified, out)?;
+        .write(rng, &job.credential, job.verified, out)?;
     Ok(out.len())
 }

@@ -1,22 +1,28 @@
 //! authenticatorReset (section 6.6).
 
-use crate::context::Context;
-use crate::credential::MasterKey;
-use crate::status::{Result, Status, require};
-
-/// A reset must be asked for this soon after power-up, so that it takes a hand on the plug.
-const WINDOW_MS: u64 = 10_000;
+use super::shared::upload::Upload;
+use crate::keys::random::Rng;
+use crate::policy::credential::master_key;
+use crate::policy::pin::PinUvAuth;
+use crate::policy::prompt::Prompt;
+use crate::vault::Vault;
+use crate::wire::status::Result;
 
 #[inline(never)]
-pub(super) fn run(cx: &mut Context) -> Result<()> {
-    require(cx.now_ms() <= WINDOW_MS, Status::NotAllowed)?;
-    cx.await_press()?;
-    cx.state.token.revoke();
-    cx.state.key_agreement = None;
-    cx.state.upload = None;
-    cx.change(|records, checkpoint| records.reset(checkpoint))?;
-    cx.state.mismatches = 0;
+pub(crate) fn run(
+    vault: &mut Vault,
+    rng: &mut Rng,
+    prompt: &mut Prompt,
+    auth: &mut PinUvAuth,
+    upload: &mut Upload,
+) -> Result<()> {
+    prompt.require_replug()?;
+    prompt.await_press()?;
+    auth.forget_hosts();
+    upload.end();
+    vault.reset()?;
+    auth.mismatches = 0;
     // The reset is done even if no new key can be made yet.
-    let _ = MasterKey::load(cx);
+    let _ = master_key(vault, rng);
     Ok(())
 }

@@ -1,0 +1,116 @@
+//! What one command leaves for the next: an assertion or a listing that has more to give
+//! (section 6, "stateful commands").
+//!
+//! A session can hold hmac-secret's salts and shared secret, so commands work on it in place. Moving
+//! a value leaves its bytes behind, and a value with padding or with an unused variant brings along
+//! whatever lay on the stack. Deriving `IntoBytes` proves that it has neither.
+
+use zerocopy::IntoBytes;
+use zerocopy::little_endian::{U32, U64};
+
+use super::extension::Authentication;
+use crate::platform::Transport;
+use crate::policy::credential::Cursor;
+use crate::wire::auth_data::Flags;
+use crate::wire::status::{Result, Status, require};
+
+const TIMEOUT_MS: u64 = 30_000;
+
+/// Where a request came from.
+#[derive(Clone, Copy, PartialEq, Eq, IntoBytes)]
+#[repr(C)]
+pub(crate) struct Origin {
+    transport: u8,
+    channel: U32,
+}
+
+impl Origin {
+    pub(crate) const fn new(transport: Transport, channel: u32) -> Self {
+        Self {
+            transport: transport as u8,
+            channel: U32::new(channel),
+        }
+    }
+
+    pub(crate) fn channel(self) -> u32 {
+        self.channel.get()
+    }
+}
+
+/// What there is more of.
+#[derive(Clone, Copy, PartialEq, Eq, IntoBytes)]
+#[repr(u8)]
+pub(crate) enum Pending {
+    Nothing,
+    Assertions,
+    RelyingParties,
+    Passkeys,
+}
+
+#[derive(IntoBytes)]
+#[repr(C)]
+pub(crate) struct Session {
+    /// The passkey or the relying party that was given last.
+    pub(crate) cursor: Cursor,
+    /// The rest of a getAssertion request, as each of its assertions needs it.
+    pub(crate) client_data_hash: [u8; 32],
+    pub(crate) flags: Flags,
+    pub(crate) extensions: Authentication,
+    /// What the last command left for this one.
+    resumable: Pending,
+    /// What this command leaves for the next.
+    kept: Pending,
+    origin: Origin,
+    deadline_ms: U64,
+}
+
+impl Session {
+    pub(crate) const NONE: Self = Self {
+        cursor: Cursor::new(&[0; 32], false),
+        client_data_hash: [0; 32],
+        flags: Flags::NONE,
+        extensions: Authentication::NONE,
+        resumable: Pending::Nothing,
+        kept: Pending::Nothing,
+        origin: Origin::new(Transport::Usb, 0),
+        deadline_ms: U64::ZERO,
+    };
+
+    /// Comes before each command. Only the channel that began a session may go on with it.
+    pub(crate) fn begin_command(&mut self, origin: Origin) {
+        if origin != self.origin {
+            self.end();
+        }
+    }
+
+    /// Comes after each command, however it ended, and wipes a session that it did not keep.
+    pub(crate) fn end_command(&mut self, origin: Origin, now_ms: u64) {
+        self.resumable = core::mem::replace(&mut self.kept, Pending::Nothing);
+        self.origin = origin;
+        self.deadline_ms.set(now_ms + TIMEOUT_MS);
+        if self.resumable == Pending::Nothing {
+            self.end();
+        }
+    }
+
+    /// Fails unless the last command left this.
+    pub(crate) fn resume(&self, wanted: Pending) -> Result<()> {
+        require(self.resumable == wanted, Status::NotAllowed)
+    }
+
+    pub(crate) fn keep(&mut self, pending: Pending) {
+        self.kept = pending;
+    }
+
+    #[inline(never)]
+    pub(crate) fn end(&mut self) {
+        *self = Self::NONE;
+        zeroize::optimization_barrier(self);
+    }
+
+    pub(crate) fn expire(&mut self, now_ms: u64) {
+        if self.resumable != Pending::Nothing && now_ms > self.deadline_ms.get() {
+            self.end();
+        }
+    }
+}
