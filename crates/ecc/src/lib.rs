@@ -19,9 +19,13 @@
     allow(unreachable_pub)
 )]
 
+mod comb;
 pub mod ed25519;
 mod error;
+mod integer;
+mod invert;
 pub mod p256;
+mod scalar;
 
 #[cfg(all(cortex_m4, feature = "unstable-twins"))]
 #[doc(hidden)]

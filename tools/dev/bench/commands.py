@@ -21,11 +21,11 @@ from nestkey.emulator.tock import TockKey
 _SILENT = {"up": False}
 _FEW = 16
 #: What the name of a function that signs contains.
-SIGNING = ("mldsa", "keccak", "p256", "nestkey_hybrid", "nestkey_wipe", "sha256")
+SIGNING = ("mldsa", "keccak", "p256", "nestkey_hybrid", "nestkey_ecc", "nestkey_wipe", "sha256")
 _PARTS = {
     "ML-DSA and Keccak": ("mldsa", "keccak"),
-    "P-256": ("p256",),
-    "Ed25519": ("dalek", "sha512", "ed25519"),
+    "Ed25519": ("sha512", "ed25519"),
+    "P-256, and what the curves share": ("p256", "nestkey_ecc"),
     "CTAP": ("nestkey_authenticator", "ctaphid", "minicbor"),
     "Store": ("nestkey_store",),
 }

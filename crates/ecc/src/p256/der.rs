@@ -2,7 +2,7 @@
 //!
 //! A general DER library takes 7 kB of flash for this.
 
-use super::integer::{self, Limbs};
+use crate::integer::{self, Limbs};
 
 /// The bytes in the longest signature.
 pub const MAX_SIGNATURE_LEN: usize = 72;

@@ -1,27 +1,23 @@
 //! ECDSA with SHA-256, and ECDH, on P-256.
 
-mod comb;
 mod der;
 pub(crate) mod field;
-mod integer;
-mod invert;
 mod multiply;
 mod nonce;
 mod point;
-mod scalar;
 
 use nestkey_wipe::stack_after;
 use sha2::{Digest, Sha256};
 use zeroize::Zeroizing;
 
 pub use self::der::{MAX_SIGNATURE_LEN, Signature};
-use self::integer::Limbs;
 use self::multiply::{generator_times, times};
 use self::nonce::Nonces;
 pub use self::point::PUBLIC_KEY_LEN;
 use self::point::Point;
-use self::scalar::{inverse, is_in_range, product, reduced, sum};
 use crate::error::Error;
+use crate::integer::{self, Limbs};
+use crate::scalar::P256 as ORDER;
 
 const SEED_LABEL: &[u8] = b"nestkey-v1-P256-secret";
 
@@ -60,7 +56,9 @@ impl SecretKey {
 
     fn in_range(bytes: &[u8; 32]) -> Option<Self> {
         let limbs = integer::from_be_bytes(bytes);
-        is_in_range(&limbs).then(|| Self(Zeroizing::new(limbs)))
+        ORDER
+            .has_in_range(&limbs)
+            .then(|| Self(Zeroizing::new(limbs)))
     }
 
     /// The uncompressed public point.
@@ -77,10 +75,11 @@ impl SecretKey {
                 Nonces::new(&integer::to_be_bytes(d), &integer::to_be_bytes(&e), hedge);
             loop {
                 let k = integer::from_be_bytes(nonces.candidate());
-                if is_in_range(&k) {
+                if ORDER.has_in_range(&k) {
                     let r = reduced(&generator_times(&k).affine_x());
-                    let s = product(&inverse(&k), &sum(&e, &product(&r, d)));
-                    if is_in_range(&r) && is_in_range(&s) {
+                    let s =
+                        ORDER.product(&ORDER.inverse(&k), &ORDER.sum(&e, &ORDER.product(&r, d)));
+                    if ORDER.has_in_range(&r) && ORDER.has_in_range(&s) {
                         return Signature::encode([&r, &s]);
                     }
                 }
@@ -106,15 +105,21 @@ pub fn verify(
 ) -> Result<(), Error> {
     let key = Point::decode(public_key)?;
     let [r, s] = der::decode(signature)
-        .filter(|both| both.iter().all(is_in_range))
+        .filter(|both| both.iter().all(|it| ORDER.has_in_range(it)))
         .ok_or(Error::MalformedSignature)?;
-    let w = inverse(&s);
-    let (u1, u2) = (product(&reduced(digest), &w), product(&r, &w));
+    let w = ORDER.inverse(&s);
+    let (u1, u2) = (ORDER.product(&reduced(digest), &w), ORDER.product(&r, &w));
     let mut point = times(&key, &u2);
-    if is_in_range(&u1) {
+    if ORDER.has_in_range(&u1) {
         let both = point.plus_public(&generator_times(&u1));
         point = both.ok_or(Error::BadSignature)?;
     }
     let matches = reduced(&point.affine_x()) == r;
     matches.then_some(()).ok_or(Error::BadSignature)
+}
+
+/// A big-endian integer, modulo the order, which is more than half of 2²⁵⁶.
+#[inline(never)]
+fn reduced(bytes: &[u8; 32]) -> Limbs {
+    integer::reduce_once(&integer::from_be_bytes(bytes), 0, &ORDER.n)
 }

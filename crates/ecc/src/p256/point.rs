@@ -1,8 +1,8 @@
 //! Points of the curve y² = x³ − 3x + b.
 
 use super::field::Element;
-use super::integer;
 use crate::error::Error;
+use crate::integer;
 
 /// The bytes in a public key: `0x04 || x || y`.
 pub const PUBLIC_KEY_LEN: usize = 65;

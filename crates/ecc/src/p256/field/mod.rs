@@ -13,8 +13,8 @@ use cortex_m4 as back_end;
 #[cfg(not(cortex_m4))]
 use portable as back_end;
 
-use super::integer::{self, Limbs};
-use super::invert::invert;
+use crate::integer::{self, Limbs};
+use crate::invert::invert;
 
 /// 2²⁵⁶ − 2²²⁴ + 2¹⁹² + 2⁹⁶ − 1.
 const P: Limbs = [!0, !0, !0, 0, 0, 0, 1, !0];

@@ -3,7 +3,7 @@
 use core::array;
 
 use super::{Element, P};
-use crate::p256::integer::{self, Limbs};
+use crate::integer::{self, Limbs};
 
 /// a + b modulo p.
 pub fn add(a: &Element, b: &Element) -> Element {

@@ -6,7 +6,7 @@
 use core::array;
 use core::hint::black_box;
 
-use super::integer::Limbs;
+use crate::integer::Limbs;
 
 const BITS: usize = 30;
 const MASK: i32 = (1 << BITS) - 1;

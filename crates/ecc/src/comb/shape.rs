@@ -1,4 +1,4 @@
-// The shape of the comb that multiplies the generator. The build script includes this file too.
+// The shape of the comb that multiplies a generator. The build script includes this file too.
 
 /// The digits that one table entry stands for.
 pub(crate) const TEETH: usize = 5;
