@@ -34,6 +34,18 @@ def owner(monkeypatch):
     return lambda action: monkeypatch.setattr(interruptions, "tell", lambda _: action())
 
 
+def pull_the_cable(key):
+    key.unplug()
+    key.wait(100)
+    key.plug()
+
+
+def test_it_walks_the_owner_through_a_replug(key, owner, nestkey):
+    owner(lambda: pull_the_cable(key))
+    walks = nestkey(*QUICK, "--replug", "--json")["interruptions"]
+    assert list(walks) == ["replug"] and walks["replug"]["result"] == "verified"
+
+
 @pytest.mark.parametrize(
     ("action", "note"),
     [(EmulatedKey.bus_reset, "did not notice"), (EmulatedKey.unplug, "not plugged in again")],

@@ -12,6 +12,7 @@ mod header;
 mod link;
 mod panel;
 mod platform;
+mod plug;
 mod update;
 mod usb;
 mod wipe;
@@ -28,6 +29,7 @@ use crate::flash::Flash;
 use crate::link::{CommandLink, NoLink};
 use crate::panel::Person;
 use crate::platform::{Noise, Rtc};
+use crate::plug::Plug;
 use crate::update::Updates;
 
 const _: () = assert!((MAP.store.end - MAP.counter.start) as usize == REGION_LEN);
@@ -57,6 +59,7 @@ fn main() -> ! {
     store.mount(&mut chip::feed_watchdog);
     let mut updates = Updates::new(&flash, firmware);
     let mut authenticator = Authenticator::new(firmware);
+    let mut plug = Plug::at_start(&mut authenticator);
     let mut noise = Noise::new(peripherals.RNG);
 
     // Mounting and the first call of `idle` handle secrets too.
@@ -79,13 +82,17 @@ fn main() -> ! {
         if link::has_fallen_quiet() {
             wipe::interrupts_stack();
         }
+        plug.watch(&mut authenticator, &mut platform);
         let Some(mut request) = link::next_request() else {
             continue;
         };
 
         let mut link = CommandLink::new();
         platform.link = &mut link;
+        // The command may be a guess, which a crash must not take back.
+        plug.keep_wrong_pins(authenticator.wrong_pins() + 1);
         let len = authenticator.answer_with(&mut platform, &mut request, &mut updates);
+        plug.keep_wrong_pins(authenticator.wrong_pins());
         wipe::dead_stack();
         link::respond(request, len);
     }

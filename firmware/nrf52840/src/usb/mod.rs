@@ -16,7 +16,7 @@ use nestkey_ctaphid::{REPORT_DESCRIPTOR, REPORT_LEN};
 use nestkey_layout::USB;
 use static_cell::StaticCell;
 
-use crate::link;
+use crate::{link, plug};
 use driver::Driver;
 use reports::{Reader, Writer};
 
@@ -30,7 +30,7 @@ const _: () = assert!(
 
 bind_interrupts!(struct Irqs {
     USBD => usb::InterruptHandler<USBD>;
-    CLOCK_POWER => vbus_detect::InterruptHandler;
+    CLOCK_POWER => plug::InterruptHandler, vbus_detect::InterruptHandler;
 });
 
 struct Memory {
