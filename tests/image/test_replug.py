@@ -55,7 +55,7 @@ def key(image):
     {
         "cable": pull_the_cable,
         "cable, for a moment": lambda key: pull_the_cable(key, 0),
-        "cable, for a minute": lambda key: pull_the_cable(key, 60_000),
+        "cable, for longer than the window": lambda key: pull_the_cable(key, 11_000),
         "reset pin": restart(Reset.PIN),
         "power": EmulatedKey.power_cycle,
     }
