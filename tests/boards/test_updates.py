@@ -146,6 +146,7 @@ def test_an_image_that_does_not_boot_is_rolled_back_also_through_a_cut(bench, in
     failed, before = bytes(key.flash), len(key.chip.flash.operations)
     key.enumerate()
     rollback = len(key.chip.flash.operations) - before
+    key.power_cycle()  # after the watchdog, the PIN waits for a replug
     assert bench.check(key) == bench.version
     operations = random.Random(cause.name).randrange(rollback)
     assert cut_and_recover(bench, failed, operations, operations) == bench.version
