@@ -25,6 +25,12 @@ def virtual_key_binary():
 
 
 @pytest.fixture
+def folder(tmp_path_factory):
+    """Short enough for a socket's path."""
+    return tmp_path_factory.mktemp("k")
+
+
+@pytest.fixture
 def key(image):
     """The emulated image, unless a folder's tests have another kind of key."""
     return EmulatedKey(image)

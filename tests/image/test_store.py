@@ -3,6 +3,9 @@
 import random
 from contextlib import suppress
 from hashlib import sha256
+from itertools import count
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import pytest
 from fido2.ctap import CtapError
@@ -10,8 +13,10 @@ from fido2.ctap2 import Config, CredentialManagement, LargeBlobs
 from fido2.ctap2.pin import ClientPin
 
 import first_store
+import store_layout
 from dev.bench.commands import passkey_times
 from nestkey.ceremonies.client import RP_ID, descriptor, log_in, register
+from nestkey.device.vendor import describe
 from nestkey.device.virtual import VirtualKey
 from nestkey.emulator import EmulatedKey, PowerCut
 from nestkey.emulator.chip import RAM_SIZE
@@ -125,7 +130,7 @@ def state(ctap, credential):
 
 
 @pytest.mark.parametrize("name", CHANGES)
-def test_a_power_cut_leaves_the_state_before_or_the_one_after(image, key, ctap, name):
+def test_a_power_cut_leaves_the_state_before_or_the_one_after(image, key, ctap, goes_on, name):
     credential, made = register(ctap, ES256, user=user(0), options=RK)
     ClientPin(ctap).set_pin(PIN)
     before, store = state(connect(key), credential), bytes(key.flash[STORE])
@@ -148,30 +153,115 @@ def test_a_power_cut_leaves_the_state_before_or_the_one_after(image, key, ctap, 
         ctap = replug(key)
         assert state(ctap, credential) in (before, after), cut
         assert register(ctap, ES256)[1].auth_data.counter > made.auth_data.counter
+        goes_on(key)
 
 
-def test_a_power_cut_in_compaction_loses_no_passkey(image, full):
-    key, made = holding(image, full[0]), full[1]
-    ctap, log = connect(key), key.chip.flash.operations
-    for replaced in range(0, 500, 3):
-        store, first = bytes(key.flash[STORE]), len(log)
-        register(ctap, ES256, user=user(replaced), options=RK)
-        # Far more than one record's words: others are being moved.
-        if (operations := len(log) - first) > 500:
-            break
-    assert operations > 500
+@pytest.fixture
+def goes_on(virtual_key_binary):
+    """Has the flash, as the image has recovered it, take a round of its log. That would take the
+    emulator a minute each time, so it is left to the virtual key, which has the same code."""
 
-    for cut in range(operations // 10, operations, operations // 5):
+    def go_on(key):
+        store = bytes(key.flash[STORE])
+        assert store_layout.free_pages(store)
+        Path(folder, "key.store").write_bytes(store)
+        with VirtualKey(virtual_key_binary, Path(folder)) as virtual:
+            config = Config(ctap := connect(virtual))
+            for pin in PIN, "another":
+                with suppress(CtapError):
+                    config = Config(ctap, *token(ctap, PERMISSION.AUTHENTICATOR_CFG, pin=pin))
+            first_store.go_round(ctap, config)
+        assert passkeys_in(virtual.store.read_bytes()) == passkeys_in(store)
+
+    # In RAM, since the virtual key waits for the disk at every page.
+    with TemporaryDirectory(dir="/dev/shm") as folder:
+        yield go_on
+
+
+def passkeys_in(store):
+    return store_layout.values(store, store_layout.PASSKEYS)
+
+
+def around_each_erase(operations):
+    """The last write before each erase, the two that retire its page, a step of the erase itself,
+    and each of the two writes of the new header."""
+    for number, operation in enumerate(operations):
+        if operation.erases and not operations[number - 1].erases:
+            after = next(it for it in count(number) if not operations[it].erases)
+            yield from (max(number - 3, 0), number - 2, number - 1, number + 4, after, after + 1)
+
+
+@pytest.fixture(scope="module")
+def nearly_empty(virtual_key_binary, tmp_path_factory):
+    with VirtualKey(virtual_key_binary, tmp_path_factory.mktemp("k")) as key:
+        ctap = connect(key)
+        made = [register(ctap, ES256, user=user(it), options=RK)[0] for it in range(3)]
+        first_store.go_round(ctap, Config(ctap))
+    return key.store.read_bytes(), made
+
+
+@pytest.mark.parametrize("name", ["nearly_empty", "full"])
+def test_a_power_cut_around_each_erase_loses_nothing_and_leaves_room(image, goes_on, request, name):
+    store, made = request.getfixturevalue(name)
+
+    def change(key):
+        register(connect(key), ES256, user=user(0), options=RK)
+
+    key = holding(image, store)
+    while not key.chip.flash.erases:
+        store, first = bytes(key.flash[STORE]), len(key.chip.flash.operations)
+        change(key)
+    cuts = list(around_each_erase(key.chip.flash.operations[first:]))
+    others = sorted(passkeys_in(store).items())[1:]
+    assert cuts
+    for cut in cuts:
         key = holding(image, store)
         key.chip.flash.cut_after(cut, seed=cut)
         with pytest.raises(PowerCut):
-            register(connect(key), ES256, user=user(replaced), options=RK)
+            change(key)
         key.chip.flash.cut_after(None)
         ctap = replug(key)
-        assert ctap.info.remaining_disc_creds == 0
-        for credential in made[1:22:3]:
-            log_in(ctap, credential, options=SILENT)
+        assert sorted(passkeys_in(key.flash[STORE]).items())[1:] == others
+        assert ctap.info.remaining_disc_creds == 500 - len(made) and not describe(ctap).damaged
+        log_in(ctap, made[-1])
+        goes_on(key)
 
 
-def test_the_first_formats_store_opens_whole(image):
-    first_store.check(connect(holding(image, first_store.contents())))
+@pytest.mark.parametrize("name", first_store.ROOM)
+def test_a_released_store_opens_whole(image, name):
+    stored = passkeys_in(first_store.contents(name))
+    key = holding(image, first_store.contents(name))
+    first_store.check(connect(key), name)
+    assert passkeys_in(key.flash[STORE]) == stored
+
+
+def test_a_store_that_the_first_release_left_stuck_goes_round_its_log_again(image):
+    key = holding(image, first_store.contents("v1-stuck"))
+    ctap = connect(key)
+    first_store.go_round(ctap, Config(ctap, *token(ctap, PERMISSION.AUTHENTICATOR_CFG)))
+    assert sum(key.chip.flash.erases.values()) > 64
+
+
+def test_mending_a_full_stuck_store_can_be_cut_around_each_erase(image, goes_on):
+    store = first_store.contents("v1-stuck-full")
+    connect(key := holding(image, store))
+    cuts = list(around_each_erase(key.chip.flash.operations))
+    assert len(cuts) >= 18
+    for cut in cuts:
+        key = holding(image, store)
+        key.chip.flash.cut_after(cut, seed=cut)
+        with pytest.raises(PowerCut):
+            connect(key)
+        key.chip.flash.cut_after(None)
+        assert not describe(replug(key)).damaged
+        assert passkeys_in(key.flash[STORE]) == passkeys_in(store)
+        goes_on(key)
+
+
+def test_a_flipped_bit_in_the_pin_or_a_passkey_is_corrected(image):
+    store = bytearray(first_store.contents())
+    for number in store_layout.PIN_RECORD, store_layout.PASSKEYS[1]:
+        store[store_layout.cells(store)[number] + store_layout.VALUE + 9] ^= 16
+    key = holding(image, bytes(store))
+    first_store.check(connect(key))
+    assert passkeys_in(key.flash[STORE]) == passkeys_in(first_store.contents())

@@ -1,4 +1,12 @@
-"""A frozen store of format 1, and what websites hold for it. Every version must open it."""
+"""Stores as releases left them, and what relying parties hold for them. They never change.
+
+| Name | Is |
+|---|---|
+| v1 | Format 1, with something of every kind |
+| v1-stuck | That, after the first release lost its free page to a power cut |
+| v1-stuck-full | That with 500 passkeys, after a flipped bit: no free page and no blank cell |
+| v2 | v1 after its migration, with records of the new versions and a lost passkey |
+"""
 
 import gzip
 import json
@@ -10,22 +18,35 @@ from fido2.webauthn import AttestedCredentialData
 
 from nestkey.algorithms import BY_NAME
 from nestkey.ceremonies.client import register
+from nestkey.device.vendor import describe
 from rig import Salts, verified_login
 
 DATA = Path(__file__).parents[1] / "data"
+#: How many more passkeys each has room for.
+ROOM = {"v1": 492, "v1-stuck": 492, "v1-stuck-full": 0, "v2": 490}
+#: More changes than the log has cells.
+ROUND = 700
 
 
-def contents():
-    return gzip.decompress((DATA / "store-v1.bin.gz").read_bytes())
+def contents(name="v1"):
+    return gzip.decompress((DATA / f"store-{name}.bin.gz").read_bytes())
 
 
-def check(ctap):
-    known = json.loads((DATA / "store-v1.json").read_text("utf-8"))
+def _known(name):
+    return json.loads((DATA / f"store-{name}.json").read_text(encoding="utf-8"))
+
+
+def check(ctap, name="v1"):
+    known = _known("v1")
     assert ClientPin(ctap).get_pin_retries()[0] == known["retries"]
-    info = ctap.info
-    assert [info.min_pin_length, info.remaining_disc_creds, len(info.algorithms)] == [6, 492, 7]
+    info, description = ctap.info, describe(ctap)
+    assert [info.min_pin_length, len(info.algorithms)] == [6, 7]
+    assert info.remaining_disc_creds == ROOM[name]
+    assert (description.damaged, description.passkeys_lost) == (
+        (["passkeys"], 1) if name == "v2" else ([], 0)
+    )
     assert LargeBlobs(ctap).read_blob_array() == [{1: bytes(range(250)) * 4}]
-    for held in known["credentials"]:
+    for held in known["credentials"] + (_known(name)["credentials"] if name == "v2" else []):
         credential, salts = AttestedCredentialData(bytes.fromhex(held["credential"])), Salts(ctap)
         asked = {"hmac-secret": salts.input, "credBlob": True, "largeBlobKey": True}
         login = verified_login(ctap, credential, extensions=asked)
@@ -34,6 +55,14 @@ def check(ctap):
         assert (login.large_blob_key or b"").hex() == held["largeBlobKey"]
         assert login.auth_data.extensions["credBlob"].hex() == held["credBlob"]
         assert (login.user or {}).get("name") == held["name"]
-    for kind, name in (None, "certificate"), (1, "enterprise certificate"):
+    for kind, certificate in (None, "certificate"), (1, "enterprise certificate"):
         _, made = register(ctap, BY_NAME["ES256"], enterprise_attestation=kind)
-        assert made.att_stmt["x5c"][0].hex() == known[name]
+        assert made.att_stmt["x5c"][0].hex() == known[certificate]
+
+
+def go_round(ctap, config):
+    """Takes a key through a whole round of its log, and leaves it as it was."""
+    # Each change of the settings writes two cells.
+    for _ in range(ROUND // 2):
+        config.toggle_always_uv()
+    assert ctap.get_info().options == ctap.info.options

@@ -1,29 +1,19 @@
 """`nestkey-virtual` and `nestkey emulate` as programs."""
 
-import random
 import socket
 import stat
 import subprocess
 import sys
-import threading
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 
 import pytest
 from fido2.ctap2.base import Ctap2
 from fido2.hid import CTAPHID
 
-import first_store
 from nestkey.ceremonies.client import log_in, register
 from nestkey.device.transport import open_socket
-from nestkey.device.vendor import describe
-from nestkey.device.virtual import VirtualKey, wait_for_socket
-from rig import ERR, ES256, HYBRID_87, RK, Raw, connect, packets, refused
-
-
-@pytest.fixture
-def folder(tmp_path_factory):
-    """Short enough for a socket's path."""
-    return tmp_path_factory.mktemp("k")
+from nestkey.device.virtual import wait_for_socket
+from rig import ERR, HYBRID_87, RK, Raw, packets
 
 
 @pytest.fixture(params=["virtual", "emulated"])
@@ -108,42 +98,6 @@ def test_udp_is_served_on_loopback(command, folder):
         assert client.recv(64)[7:15] == b"12345678"
         with open("/proc/net/udp") as table:
             assert f"0100007F:{address[1]:04X}" in table.read()
-
-
-def test_a_kill_at_any_moment_loses_nothing_acknowledged(virtual_key_binary, folder):
-    made, chance = [], random.Random(0)
-    while len(made) < 60:
-        with VirtualKey(virtual_key_binary, folder) as key:
-            ctap = connect(key)
-            for credential in made[-5:]:
-                log_in(ctap, credential)
-            killer = threading.Timer(chance.uniform(0, 0.05), key.stop)
-            killer.start()
-            with suppress(OSError):
-                while len(made) < 400:
-                    user = {"id": chance.randbytes(8)}
-                    made.append(register(ctap, ES256, user=user, options=RK)[0])
-            killer.join()
-    with VirtualKey(virtual_key_binary, folder) as key:
-        ctap = connect(key)
-        assert all(log_in(ctap, credential) for credential in made)
-
-
-def test_the_first_formats_store_opens_whole(virtual_key_binary, folder):
-    (folder / "key.store").write_bytes(first_store.contents())
-    with VirtualKey(virtual_key_binary, folder) as key:
-        first_store.check(connect(key))
-
-
-def test_a_newer_store_is_refused_and_left_alone(virtual_key_binary, folder):
-    newer = first_store.contents().replace(b"nk\x01\xfe", b"nk\x02\xfd")
-    (folder / "key.store").write_bytes(newer)
-    with VirtualKey(virtual_key_binary, folder) as key:
-        ctap = connect(key)
-        assert describe(ctap).store == "newer"
-        with refused(0xE1):
-            ctap.reset()
-    assert key.store.read_bytes() == newer
 
 
 def test_a_file_that_is_no_store_is_left_alone(command, folder):

@@ -81,6 +81,8 @@ impl Start {
             key.replug();
 
             assert!(key.store.counter().unwrap() >= counter);
+            assert!(key.store.damage().is_empty());
+            go_round(&mut key);
             let (retries, state) = (key.retries().unwrap(), self.state(&mut key));
             assert!(
                 states[acknowledged.into()..].contains(&state),
@@ -99,6 +101,20 @@ struct State {
     blob: Vec<u8>,
     derived_works: bool,
     pin: Option<&'static str>,
+}
+
+/// Takes the store through a whole round of its log, in a slot that no command here uses.
+fn go_round(key: &mut Key) {
+    let (slot, store) = (nestkey_store::Key::passkey(499).unwrap(), &mut key.store);
+    for change in 0..700u32 {
+        let mut found = [0; MAX_RECORD_LEN];
+        store
+            .write(slot, 0, &change.to_le_bytes(), &mut || {})
+            .unwrap();
+        assert_eq!(store.read(slot, &mut found), Ok(4));
+        assert!(found.starts_with(&change.to_le_bytes()));
+    }
+    store.delete(slot, &mut || {}).unwrap();
 }
 
 fn register(key: &mut Key, user: u16) -> Reply<()> {

@@ -207,6 +207,20 @@ def enterprise(
         _show(key, as_json)
 
 
+@app.command()
+def dismiss_damage(path: KeyOption = None, as_json: JsonOption = False) -> None:
+    """Clear the report of what damaged flash has cost, which `nestkey info` shows.
+
+    It erases nothing that still works.
+    """
+    with open_key(path) as key:
+        dismissed = _require_nestkey(key).damaged
+        if dismissed:
+            _set(key, Setting.DISMISS_DAMAGE, {})
+    said = "The report of damage is cleared." if dismissed else "The key reports no damage."
+    show(as_json, {"dismissed": dismissed}, [said])
+
+
 def choose_algorithms(names: list[str]) -> list[Algorithm]:
     """Those of the eight that `names` means, by name, family or COSE identifier, in any case."""
     chosen: set[Algorithm] = set()

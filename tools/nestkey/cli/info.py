@@ -6,6 +6,7 @@ from typing import Any
 from nestkey.algorithms import name_of
 from nestkey.cli.key import GLANCE_SECONDS, Key, KeyOption, open_key
 from nestkey.cli.terminal import JsonOption, fields, show, table
+from nestkey.device import damage
 from nestkey.device.discovery import find_keys
 from nestkey.errors import Failure, Status
 
@@ -34,14 +35,14 @@ def info(path: KeyOption = None, as_json: JsonOption = False) -> None:
         "Version": facts["version"],
         "Board": facts.get("board"),
         "Tier": facts.get("tier"),
-        "Store": facts.get("store"),
+        "Store": "damaged" if facts.get("damaged") else facts.get("store"),
         "AAGUID": facts["aaguid"],
         "Protocols": ", ".join(facts["versions"]),
         "Extensions": ", ".join(facts["extensions"]),
         "PIN": pin,
         "Passkeys": room,
     }
-    show(as_json, facts, fields(lines | labelled_settings(facts)))
+    show(as_json, facts, [*fields(lines | labelled_settings(facts)), *_damage_report(facts)])
 
 
 def facts_of(key: Key) -> dict[str, Any]:
@@ -93,6 +94,11 @@ def labelled_settings(facts: dict[str, Any]) -> dict[str, Any]:
         "Attestation": facts["attestation"],
         "Enterprise attestation": switch[facts["enterprise_attestation"]],
     }
+
+
+def _damage_report(facts: dict[str, Any]) -> list[str]:
+    lines = [line for loss, advice in damage.explain(facts) for line in ("", loss, advice)]
+    return [*lines, "", damage.DISMISS] if lines and facts["store"] == "ok" else lines
 
 
 def _summary(path: str) -> dict[str, Any]:

@@ -3,6 +3,7 @@
 import unicodedata
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import asdict
 from typing import Annotated
 
 import typer
@@ -13,7 +14,7 @@ from fido2.hid import CAPABILITY, ConnectionFailure, CtapHidDevice
 
 from nestkey.ceremonies.verdicts import MALFORMED
 from nestkey.cli.terminal import ask_secret, tell
-from nestkey.device import vendor
+from nestkey.device import damage, vendor
 from nestkey.device.channel import PATIENCE_SECONDS, Channel, Wait
 from nestkey.device.discovery import busy, only_key, open_channel
 from nestkey.errors import Failure, Status
@@ -148,6 +149,8 @@ class Key:
             retries, _ = self.client_pin.get_pin_retries()
             cause = "wrong PIN" if error.code == ERR.PIN_INVALID else _REPLUG
             return Failure(f"{cause}: {_tries(retries)}." if retries else _PIN_BLOCKED, Status.PIN)
+        if error.code == vendor.STORE_DAMAGED and (description := vendor.describe(self.ctap)):
+            return Failure(damage.refusal(asdict(description)))
         if error.code in vendor.FAULTS and self.description:
             return Failure(vendor.FAULTS[error.code])
         return _refusal(error)

@@ -7,8 +7,10 @@ from fido2.ctap import CtapError
 from fido2.ctap2.base import Ctap2
 
 from nestkey.algorithms import BY_COSE, Family, name_of
+from nestkey.device import damage
 
 DESCRIBE = 0x50
+STORE_DAMAGED = 0xE0
 
 _DEFAULT_AAGUID = bytes.fromhex("6e6573746b6549799c417d0be258a613")
 #: getInfo's maxMsgSize, maxCredentialIdLength and maxSerializedLargeBlobArray.
@@ -22,6 +24,7 @@ class Setting(IntEnum):
     ATTESTATION = 0x5C19E8A7403BD2F6
     ENTERPRISE = 0x27D4F06B8E93A1C5
     COMPATIBILITY = 0x6E42B8D107F53A9C
+    DISMISS_DAMAGE = 0x41F8C35A96D07E2B
 
 
 class Parameter(IntEnum):
@@ -49,10 +52,11 @@ class _Member(IntEnum):
     CAPACITY = 7
     COMPATIBILITY = 8
     CHOSEN_ALGORITHMS = 9
+    LOSSES = 10
+    PASSKEYS_LOST = 11
 
 
 FAULTS = {
-    0xE0: "the key's store is damaged. Only `nestkey reset` helps, and it erases every credential.",
     0xE1: "the key's store was written by newer firmware. Install that firmware again.",
     0xE2: "the key's flash memory failed. Unplug the key and try again.",
     0xE3: "the key's random number generator failed its health test. Unplug it and try again.",
@@ -74,6 +78,9 @@ class Description:
     compatibility: bool | None
     #: The owner's choice, which compatibility overrides while it is on.
     chosen_algorithms: list[str] | None
+    #: The kinds of thing that damage has destroyed, until the owner dismisses them.
+    damaged: list[str]
+    passkeys_lost: int
 
 
 def describe(ctap: Ctap2) -> Description | None:
@@ -97,6 +104,8 @@ def describe(ctap: Ctap2) -> Description | None:
         answer.get(_Member.CAPACITY),
         answer.get(_Member.COMPATIBILITY),
         chosen and [name_of(cose) for cose in chosen],
+        [damage.PIN] if answer[_Member.STORE] == "damaged" else answer.get(_Member.LOSSES, []),
+        answer.get(_Member.PASSKEYS_LOST, 0),
     )
 
 

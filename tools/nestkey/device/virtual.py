@@ -72,5 +72,5 @@ def wait_for_socket(path: Path, process: subprocess.Popen[bytes]) -> None:
         except (FileNotFoundError, ConnectionRefusedError):
             if time.monotonic() > deadline:
                 raise StartError(f"the key did not serve {path} in {START_TIMEOUT} s") from None
-            time.sleep(0.02)
+            time.sleep(0.002)
     raise StartError(f"the key ended with status {process.returncode} before serving {path}")

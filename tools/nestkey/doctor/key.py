@@ -3,12 +3,12 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from nestkey.device import damage
 from nestkey.doctor.finding import Finding, Level
 
 _FEW_PIN_RETRIES = 3
 _ERASES = "It erases every credential, so first make sure of another way into each account."
 _STORE_ADVICE = {
-    "damaged": f"Plug the key in again. Failing that, only `nestkey reset` helps. {_ERASES}",
     "newer": "Newer firmware wrote it. Install that firmware again, and do not reset the key.",
 }
 
@@ -18,7 +18,7 @@ def check(facts: Mapping[str, Any]) -> Iterator[Finding]:
         "key", Level.OK, f"{facts['name']} {facts['version']} answers at {facts['path']}."
     )
     if "store" in facts:
-        yield _store(facts)
+        yield from _store(facts)
     if facts.get("store", "ok") != "ok":
         return
     yield _pin(facts)
@@ -35,11 +35,16 @@ def check(facts: Mapping[str, Any]) -> Iterator[Finding]:
         yield Finding("lock", Level.WARNING, message, "docs/updates.md says how to lock it.")
 
 
-def _store(facts: Mapping[str, Any]) -> Finding:
-    if (state := facts["store"]) != "ok":
+def _store(facts: Mapping[str, Any]) -> Iterator[Finding]:
+    state, losses = facts["store"], damage.explain(facts)
+    for loss, advice in losses:
+        then = f" {damage.DISMISS}" if state == "ok" else ""
+        yield Finding("store", Level.PROBLEM, loss, advice + then)
+    if state == "ok" and not losses:
+        yield Finding("store", Level.OK, "The key's store is sound.")
+    elif not losses:
         advice = _STORE_ADVICE.get(state, "Unplug the key and plug it in again.")
-        return Finding("store", Level.PROBLEM, f"The key cannot use its store: {state}.", advice)
-    return Finding("store", Level.OK, "The key's store is sound.")
+        yield Finding("store", Level.PROBLEM, f"The key cannot use its store: {state}.", advice)
 
 
 def _pin(facts: Mapping[str, Any]) -> Finding:

@@ -156,6 +156,12 @@ fn owner_setting(
             settings.turn(Switch::EnterpriseAttestation, false);
             Some(Certificate::ENTERPRISE)
         }
+        setting::DISMISS_DAMAGE => {
+            prompt.await_press()?;
+            // It may clear away what is left of a long value, and the staged one with it.
+            upload.end();
+            return Ok(vault.dismiss_damage()?);
+        }
         _ => return Err(Status::InvalidSubcommand),
     };
     prompt.await_press()?;

@@ -5,8 +5,8 @@ use crate::platform::{Firmware, Tier};
 use crate::policy::attestation::Attestation;
 use crate::vault::certificate::Certificate;
 use crate::vault::settings::Settings;
-use crate::vault::{Error, Vault, passkey};
-use crate::wire::cbor::{Raw, count};
+use crate::vault::{Damage, Error, Loss, Vault, passkey};
+use crate::wire::cbor::{Raw, Writer, count};
 use crate::wire::names::attestation;
 use crate::wire::status::Result;
 
@@ -17,12 +17,25 @@ const STORE: i32 = 0x04;
 const ATTESTATION: i32 = 0x05;
 const ENTERPRISE: i32 = 0x06;
 const CAPACITY: i32 = 0x07;
+const LOSSES: i32 = 0x0A;
+const PASSKEYS_LOST: i32 = 0x0B;
+
+const LOSS_NAMES: [(Loss, &str); 7] = [
+    (Loss::Passkeys, "passkeys"),
+    (Loss::MasterKey, "master-key"),
+    (Loss::Settings, "settings"),
+    (Loss::Attestation, "attestation"),
+    (Loss::EnterpriseAttestation, "enterprise-attestation"),
+    (Loss::Blob, "large-blobs"),
+    (Loss::Unidentified, "unidentified"),
+];
 
 #[inline(never)]
 pub(crate) fn run(vault: &mut Vault, firmware: &Firmware, exchange: Exchange) -> Result<usize> {
+    vault.check();
     let settings = Settings::load(vault).ok();
     let mut out = exchange.respond();
-    out.map(count(4, [settings.is_some(); 3]))?;
+    out.map(count(4, [settings.is_some(); 5]))?;
     out.i32(VERSION)?.u32(firmware.version)?;
     out.i32(BOARD)?.str(firmware.board)?;
     out.i32(TIER)?.str(match firmware.tier {
@@ -46,6 +59,17 @@ pub(crate) fn run(vault: &mut Vault, firmware: &Firmware, exchange: Exchange) ->
         out.i32(ENTERPRISE)?
             .bool(Certificate::ENTERPRISE.is_installed(vault)?)?;
         out.i32(CAPACITY)?.encode(passkey::CAPACITY)?;
+        write_damage(vault.damage(), &mut out)?;
     }
     Ok(out.len())
+}
+
+fn write_damage(damage: Damage, out: &mut Writer) -> Result<()> {
+    let losses = LOSS_NAMES.iter().filter(|(loss, _)| damage.includes(*loss));
+    out.i32(LOSSES)?.array(losses.clone().count() as u64)?;
+    for (_, name) in losses {
+        out.str(name)?;
+    }
+    out.i32(PASSKEYS_LOST)?.u16(damage.passkeys())?;
+    Ok(())
 }

@@ -49,7 +49,12 @@ pub(super) fn run(
             }
         };
     }
-    Ok(run_own(loan, origin, command, exchange)?)
+    let outcome = run_own(loan, origin, command, exchange);
+    if outcome == Err(Status::StoreDamaged) {
+        // Once the loss is noted, the next command can go on without what was lost.
+        loan.vault.check();
+    }
+    Ok(outcome?)
 }
 
 fn run_own(

@@ -18,11 +18,12 @@ pub(crate) enum Attestation {
 }
 
 impl Attestation {
-    /// What the owner has chosen for ordinary registrations.
+    /// What the owner has chosen for ordinary registrations. If their certificate is lost the key
+    /// attests to nothing, since they did not choose any other way.
     pub(crate) fn configured(vault: &mut Vault, settings: &Settings) -> Result<Self> {
         Ok(if Certificate::OWNER.is_installed(vault)? {
             Self::Certified(Certificate::OWNER)
-        } else if settings.is_on(Switch::NoAttestation) {
+        } else if settings.is_on(Switch::NoAttestation) || Certificate::OWNER.is_lost(vault) {
             Self::None
         } else {
             Self::Own

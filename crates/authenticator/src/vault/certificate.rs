@@ -38,13 +38,17 @@ impl Certificate {
     pub(crate) const OWNER: Self = Self(Large::Attestation);
     pub(crate) const ENTERPRISE: Self = Self(Large::EnterpriseAttestation);
 
-    /// A damaged one counts as installed, so that the key never attests in a way that the owner
-    /// did not choose. It fails when it is used, and can be replaced.
+    /// One that is lost is not.
     pub(crate) fn is_installed(self, vault: &mut Vault) -> Result<bool> {
         match self.0.len(vault.records) {
-            Err(nestkey_store::Error::Lost) => Ok(true),
+            Err(nestkey_store::Error::Lost) => Ok(false),
             len => Ok(len? > 0),
         }
+    }
+
+    /// Whether damage has taken it, and the owner has not yet replaced it or dismissed that.
+    pub(crate) fn is_lost(self, vault: &mut Vault) -> bool {
+        self.0.len(vault.records) == Err(nestkey_store::Error::Lost)
     }
 
     /// The bytes in the certificate itself.

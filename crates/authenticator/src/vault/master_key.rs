@@ -4,7 +4,7 @@ use nestkey_store::Key;
 use zeroize::Zeroizing;
 
 use super::record::{Record, Write, copy_exactly};
-use super::{Error, Result, Vault};
+use super::{Error, Loss, Result, Vault};
 
 /// The secret behind every credential that is not a passkey. A reset replaces it.
 #[derive(Default)]
@@ -24,9 +24,12 @@ impl Record for MasterKey {
 }
 
 impl MasterKey {
-    /// Returns false on a key that is new or has just been reset.
+    /// Returns false on a key that is new, has just been reset, or has lost both copies.
     pub(crate) fn load(&mut self, vault: &mut Vault) -> Result<bool> {
-        vault.load(Key::MASTER, self)
+        match vault.load(Key::MASTER, self) {
+            Err(error) if vault.is_noted(error, Loss::MasterKey) => Ok(false),
+            found => found,
+        }
     }
 
     pub(crate) fn save(&self, vault: &mut Vault) -> Result<()> {

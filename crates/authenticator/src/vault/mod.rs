@@ -14,6 +14,7 @@ pub(crate) mod search;
 pub(crate) mod settings;
 
 use nestkey_store::{Checkpoint, Records};
+pub(crate) use nestkey_store::{Damage, Loss};
 
 type Result<T> = core::result::Result<T, Error>;
 
@@ -57,6 +58,25 @@ impl<'a> Vault<'a> {
     /// Fails if the store as a whole is out of service.
     pub(crate) fn status(&self) -> Result<()> {
         Ok(self.records.status()?)
+    }
+
+    /// What damaged flash has cost, until the owner dismisses it.
+    pub(crate) fn damage(&self) -> Damage {
+        self.records.damage()
+    }
+
+    /// Repairs and notes any damage that has come since power-up. A failure shows in the status.
+    pub(crate) fn check(&mut self) {
+        let _ = self.change(|records, checkpoint| records.check(checkpoint));
+    }
+
+    pub(crate) fn dismiss_damage(&mut self) -> Result<()> {
+        self.change(|records, checkpoint| records.dismiss_damage(checkpoint))
+    }
+
+    /// Whether `error` is only a loss that the store has noted, so that the key can go on without.
+    fn is_noted(&self, error: Error, loss: Loss) -> bool {
+        error == Error::Damaged && self.status().is_ok() && self.damage().includes(loss)
     }
 
     /// The signature counter.

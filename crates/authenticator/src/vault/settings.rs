@@ -3,8 +3,9 @@
 use nestkey_store::Key;
 use zerocopy::{FromBytes, FromZeros, Immutable, IntoBytes, little_endian::U32};
 
+use super::pin::Pin;
 use super::record::{FIRST_FORMAT, Record, Write, copy_exactly};
-use super::{Error, Result, Vault};
+use super::{Error, Loss, Result, Vault};
 use crate::keys::algorithm::{self, Algorithm, MAX_ALGORITHMS};
 
 #[derive(Clone, Copy)]
@@ -66,10 +67,18 @@ impl Settings {
         }
     }
 
+    /// Settings that are lost give way to the defaults, except that damage never lifts alwaysUv.
     #[inline(never)]
     pub(crate) fn load(vault: &mut Vault) -> Result<Self> {
         let mut settings = Self::new_zeroed();
-        vault.load(Key::SETTINGS, &mut settings)?;
+        if let Err(error) = vault.load(Key::SETTINGS, &mut settings) {
+            if !vault.is_noted(error, Loss::Settings) {
+                return Err(error);
+            }
+            let pin = &mut Pin::new_zeroed();
+            pin.load(vault)?;
+            settings.turn(Switch::AlwaysUv, pin.is_set());
+        }
         Ok(settings)
     }
 

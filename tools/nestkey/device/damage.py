@@ -1,0 +1,78 @@
+"""What damaged flash has cost a key, and the least that its owner has to do about it."""
+
+from collections.abc import Mapping
+from typing import Any
+
+#: What the tool calls the loss that closes the store. The key names the others.
+PIN = "pin"
+
+DISMISS = "`nestkey config dismiss-damage` clears this report."
+
+_FIRST_RELEASE = "0.1.0"
+_ELSEWHERE = "Log in there another way, and register the key again."
+_RESET = (
+    "Only `nestkey reset` helps. It erases every credential, so first make sure of another way "
+    "into each account."
+)
+_NEWER_FIRMWARE = (
+    f"Firmware {_FIRST_RELEASE} cannot repair its store, and later firmware usually can. Install "
+    "that without --erase, and do not reset the key before you have tried it."
+)
+_LOSSES = {
+    "master-key": (
+        "The master key was lost, and with it the credentials that are not passkeys: second "
+        "factors, and most ssh keys and disk keys.",
+        _ELSEWHERE,
+    ),
+    "settings": (
+        "The settings were lost. Meanwhile the key always asks for its PIN, if it has one.",
+        "Choose them again with `nestkey config`.",
+    ),
+    "attestation": (
+        "The attestation certificate was lost. Logins work as before, and new credentials come "
+        "with no attestation.",
+        "Install it again or choose another kind, with `nestkey config attestation`.",
+    ),
+    "enterprise-attestation": (
+        "The enterprise attestation certificate was lost. Logins work as before.",
+        "Install it again with `nestkey config enterprise install`.",
+    ),
+    "large-blobs": (
+        "The large blobs were lost: data that programs kept beside their passkeys. Logins work as "
+        "before.",
+        "Have those programs store it again.",
+    ),
+}
+_UNIDENTIFIED = (
+    "Part of the store was destroyed, and the key cannot tell what it held.",
+    "Check with `nestkey passkeys list` that none of your passkeys is missing.",
+)
+
+
+def explain(facts: Mapping[str, Any]) -> list[tuple[str, str]]:
+    """Each loss in the facts that `nestkey info --json` prints, and what to do about it."""
+    return [_explain(loss, facts) for loss in facts.get("damaged", ())]
+
+
+def refusal(facts: Mapping[str, Any]) -> str:
+    """Why a key has answered with the status for a damaged store."""
+    if facts["version"] == _FIRST_RELEASE:
+        return f"the key's store is damaged. {_NEWER_FIRMWARE}"
+    if PIN in facts["damaged"]:
+        return f"the key's store is damaged. {' '.join(_explain(PIN, facts))}"
+    return "the key found damage in its store. `nestkey info` says what was lost and what to do."
+
+
+def _explain(loss: str, facts: Mapping[str, Any]) -> tuple[str, str]:
+    if loss == PIN and facts["version"] == _FIRST_RELEASE:
+        return "The key has closed its store because of damage.", _NEWER_FIRMWARE
+    if loss == PIN:
+        return "The PIN was lost, so the key cannot tell its owner from a thief.", _RESET
+    if loss == "passkeys":
+        count = facts["passkeys_lost"]
+        return (
+            "1 passkey was lost." if count == 1 else f"{count} passkeys were lost.",
+            "`nestkey passkeys list` shows those that are left. Where one is missing, log in "
+            "another way and register the key again.",
+        )
+    return _LOSSES.get(loss, _UNIDENTIFIED)
