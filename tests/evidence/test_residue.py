@@ -212,6 +212,27 @@ def test_hmac_secrets_salts_and_outputs_leave_ram(key, ctap, protocol):
     check_clean(key, secrets)
 
 
+@pytest.mark.parametrize("ending", ["last", "another command", "another channel", "timeout"])
+def test_the_salts_that_get_next_assertion_needs_leave_ram(key, ctap, ending):
+    for user in b"1", b"2", b"3":
+        register(ctap, ES256, user={"id": user}, options=RK, extensions={"hmac-secret": True})
+    other, secrets = key.device(), []
+    salts = Salts(ctap, made_up("salts", 64), watched(PinProtocolV2, secrets))
+    first = ctap.get_assertion(RP_ID, bytes(32), extensions={"hmac-secret": salts.input})
+    outputs = [salts.read(first), salts.read(ctap.get_next_assertion())]
+    check_clean(key, outputs)
+    assert len(found([made_up("salts", 64), salts.secret], core(key).ram)) == 2
+    if ending == "last":
+        outputs.append(salts.read(ctap.get_next_assertion()))
+    elif ending == "another command":
+        ctap.get_info()
+    elif ending == "another channel":
+        assert other.call(CTAPHID.CBOR, b"\x08") == bytes([ERR.NOT_ALLOWED])
+    else:
+        key.wait(31_000)
+    check_clean(key, secrets + outputs)
+
+
 @pytest.mark.parametrize("change", ["delete", "pin", "reset"])
 def test_what_is_deleted_leaves_flash(key, ctap, change):
     ClientPin(ctap).set_pin(PIN)
