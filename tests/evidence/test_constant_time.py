@@ -34,6 +34,8 @@ RUNNER = ("nestkey_nrf52840", "embassy")
 IN_EACH_ATTEMPT = "sample::sample_in_ball"
 #: The Tock app moves reports and samples its button between steps, whenever they are due.
 POLLING = ("nestkey_tock", "ctaphid", "nestkey_panel", "u64_div_rem")
+#: The main loop wipes whenever the bus falls quiet.
+AFTER_TRAFFIC = ("wipe::after_traffic", "link::has_fallen_quiet")
 #: This one divides the time.
 CLOCK = "u64_div_rem"
 
@@ -73,15 +75,17 @@ class Traced:
         self.key.wait(100)
         self.take()
         self.result = action()
+        self.key.wait(20)
         return self.take()
 
 
 def varying(traces):
     """The functions that did something in one trace that they did not do in another."""
     first, *others = (trace.stretches() for trace in traces)
-    return {
+    names = {
         name for other in others for name in first | other if first.get(name) != other.get(name)
     }
+    return {name for name in names if not name.endswith(AFTER_TRAFFIC)}
 
 
 def login(ctap, credential, number):

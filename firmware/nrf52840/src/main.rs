@@ -79,9 +79,7 @@ fn main() -> ! {
             wipe::dead_stack();
         }
         updates.idle();
-        if link::has_fallen_quiet() {
-            wipe::interrupts_stack();
-        }
+        wipe::after_traffic();
         plug.watch(&mut authenticator, &mut platform);
         let Some(mut request) = link::next_request() else {
             continue;

@@ -8,7 +8,7 @@ use core::arch::{asm, naked_asm};
 use cortex_m::peripheral::SCB;
 use nestkey_layout::RAM;
 
-use crate::panel;
+use crate::{link, panel};
 
 /// How far below the main loop an interrupt can reach between commands, several times over.
 const INTERRUPT_REACH: usize = 3072;
@@ -20,9 +20,12 @@ pub fn dead_stack() {
     below_the_caller(RAM.len());
 }
 
-/// Zeroes the stack that interrupts use between commands, where the USB task copies reports.
-pub fn interrupts_stack() {
-    below_the_caller(INTERRUPT_REACH);
+/// Once a transaction is over, zeroes the stack on which the USB task has copied its reports.
+#[inline(never)]
+pub fn after_traffic() {
+    if link::has_fallen_quiet() {
+        below_the_caller(INTERRUPT_REACH);
+    }
 }
 
 /// Zeroes at least `depth` bytes, or as many as the stack has left.
