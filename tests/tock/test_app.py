@@ -100,7 +100,7 @@ def test_a_power_cut_in_any_rewrite_loses_nothing_acknowledged(tab, key, ctap):
         ctap = replug(cut_key)
         assert ctap.info.remaining_disc_creds in (498, 499)
         assert verified_login(ctap, kept).auth_data.counter > made.auth_data.counter
-    assert cut == 6
+    assert cut == 8
 
 
 @pytest.mark.parametrize(

@@ -96,11 +96,14 @@ fn serve(buffers: &'static mut Buffers) -> Result<Infallible, &'static str> {
             .map(|request| authenticator.answer(&mut platform, request));
         person.panel.faulty =
             platform.records.status().is_err() || authenticator.entropy_has_failed();
+        let is_quiet = hid.transport().active_channel().is_none();
         match request.zip(len) {
             Some((request, len)) => {
                 runtime::wipe_dead_stack();
                 hid.transport().respond(request, len);
             }
+            // What mounting left for later, a few reads at a time.
+            None if is_quiet && store.check_next(&mut || {}) => runtime::wipe_dead_stack(),
             None => alarm.sleep(IDLE_MS),
         }
         // The pump copies reports, and a response can hold a secret.
@@ -125,7 +128,7 @@ fn start(
 ) {
     let mut raw = [0; noise::STOCK_LEN];
     // The storage driver sees to the keepalives.
-    let mut stocked = noise.stock_during(&mut raw, || store.mount(&mut || {}));
+    let mut stocked = noise.stock_during(&mut raw, || store.mount_quickly(&mut || {}));
     authenticator.idle(&mut Platform {
         link: &mut hid,
         records: store,

@@ -18,7 +18,7 @@ use crate::vault::fields::RelyingParties;
 use crate::vault::passkey::{self, MAX_CRED_BLOB_LEN};
 use crate::vault::pin::Pin;
 use crate::vault::settings::{Settings, Switch};
-use crate::vault::{Vault, blob, search};
+use crate::vault::{Vault, blob};
 use crate::wire::MESSAGE_LEN;
 use crate::wire::cbor::{Raw, Writer, count};
 use crate::wire::names::{self, PUBLIC_KEY_TYPE, format, setting};
@@ -187,10 +187,7 @@ fn seal_state(vault: &mut Vault, rng: &mut Rng, pin: &Pin) -> Result<[Sealed; 2]
     kdf::derive(&master.0, Purpose::Identifier, identifier);
     let mut sponge = Shake256::new();
     kdf::keyed(&mut sponge, &master.0, Purpose::StoreState);
-    search::scan(vault, None, &mut |_, head, ()| {
-        let renames = u32::from(head.renames.get());
-        sponge.absorb([head.created, renames.into()].as_bytes());
-    })?;
+    sponge.absorb(&vault.passkeys_checksum()?.to_le_bytes());
     sponge.squeeze(state);
 
     // Until there is a PIN there is no token, and nobody can read either.

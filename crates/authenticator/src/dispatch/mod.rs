@@ -18,6 +18,7 @@ use crate::policy::pin::PinUvAuth;
 use crate::policy::prompt::{Presence, Prompt};
 use crate::vault::Vault;
 use crate::wire::MESSAGE_LEN;
+use crate::wire::status::Status;
 
 /// All that the key remembers between commands and forgets when it is unplugged.
 pub struct Authenticator {
@@ -115,7 +116,14 @@ impl Authenticator {
         vendor: &mut dyn Vendor,
     ) -> usize {
         let origin = Origin::new(platform.link.transport(), channel);
-        let outcome = self.lend(platform, |it| ctap2::run(it, vendor, origin, buffer, len));
+        let mut outcome = self.lend(platform, |it| ctap2::run(it, vendor, origin, buffer, len));
+        // A runner stops waiting for noise when the host cancels, which is no fault of the source.
+        if outcome == Err(Status::EntropyFailed as u8)
+            && platform.link.checkpoint(Activity::Processing).is_err()
+            && self.drbg.take_starvation()
+        {
+            outcome = Err(Status::KeepaliveCancel as u8);
+        }
         self.session.end_command(origin, platform.clock.now_ms());
         if outcome.is_err() {
             buffer.zeroize();
@@ -153,9 +161,10 @@ impl Authenticator {
         });
     }
 
-    /// Whether the key has stopped making credentials because its noise source is unsound.
+    /// Whether the key has stopped making credentials because of its noise source: for good if that
+    /// has failed its health tests, or else until it delivers again.
     pub fn entropy_has_failed(&self) -> bool {
-        self.drbg.has_failed()
+        self.drbg.lacks_noise()
     }
 
     /// How many wrong PINs have come in a row. After three, the key must be plugged in anew.

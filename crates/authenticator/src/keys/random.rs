@@ -66,6 +66,8 @@ impl<'a> Rng<'a> {
 pub(crate) struct Drbg {
     state: [u8; 32],
     condition: Condition,
+    /// The source gave nothing when it was last asked. That fails one request, and not the next.
+    is_starved: bool,
     health: Health,
 }
 
@@ -74,12 +76,23 @@ impl Drbg {
         Self {
             state: [0; 32],
             condition: Condition::Unseeded,
+            is_starved: false,
             health: Health::new(),
         }
     }
 
-    pub(crate) fn has_failed(&self) -> bool {
+    fn has_failed(&self) -> bool {
         self.condition == Condition::Failed
+    }
+
+    /// Whether the source has failed its health tests, or did not deliver the last time.
+    pub(crate) fn lacks_noise(&self) -> bool {
+        self.has_failed() || self.is_starved
+    }
+
+    /// Forgets a request for noise that came to nothing, and says whether there was one.
+    pub(crate) fn take_starvation(&mut self) -> bool {
+        core::mem::take(&mut self.is_starved)
     }
 
     fn fill(&mut self, entropy: &mut dyn Entropy, out: &mut [u8]) -> Result<()> {
@@ -99,7 +112,10 @@ impl Drbg {
     #[inline(never)]
     fn reseed(&mut self, entropy: &mut dyn Entropy) -> Result<()> {
         let mut noise = Zeroizing::new([0; BATCH_LEN]);
-        if self.has_failed() || entropy.fill(&mut *noise).is_err() || !self.health.passes(&noise) {
+        require(!self.has_failed(), Status::EntropyFailed)?;
+        self.is_starved = entropy.fill(&mut *noise).is_err();
+        require(!self.is_starved, Status::EntropyFailed)?;
+        if !self.health.passes(&noise) {
             self.condition = Condition::Failed;
             return Err(Status::EntropyFailed);
         }

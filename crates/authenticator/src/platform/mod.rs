@@ -25,7 +25,7 @@ pub struct Platform<'a> {
     pub user: &'a mut dyn User,
 }
 
-/// The noise source did not deliver.
+/// The noise source did not deliver. The request fails, and the next one tries the source again.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct EntropyUnavailable;
 

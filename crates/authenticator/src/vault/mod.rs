@@ -79,6 +79,11 @@ impl<'a> Vault<'a> {
         error == Error::Damaged && self.status().is_ok() && self.damage().includes(loss)
     }
 
+    /// Changes whenever a passkey does. It depends on their secrets, so it must not be shown.
+    pub(crate) fn passkeys_checksum(&mut self) -> Result<u32> {
+        Ok(self.records.passkeys_checksum()?)
+    }
+
     /// The signature counter.
     pub(crate) fn counter(&self) -> Result<u32> {
         Ok(self.records.counter()?)
