@@ -10,6 +10,7 @@
 
 import gzip
 import json
+import re
 from pathlib import Path
 
 from fido2.ctap2 import LargeBlobs
@@ -32,13 +33,29 @@ def contents(name="v1"):
     return gzip.decompress((DATA / f"store-{name}.bin.gz").read_bytes())
 
 
+def closed():
+    """The same store with the PIN's record destroyed."""
+    store = bytearray(contents())
+    # A live record's header ends with its key, 2, its length, its tag, 0, and its format, 1.
+    header = rb"\x02\x00.\x00\x00\x00\x01\x00(?<=\xff{4}\x00{4}.{16})"
+    [value] = (it.end() for it in re.finditer(header, store, re.DOTALL))
+    store[value : value + 16] = bytes(16)
+    return bytes(store)
+
+
+def newer():
+    """The same store with its pages marked as those of format 127."""
+    return contents().replace(b"nk\x01\xfe", b"nk\x7f\x80")
+
+
 def _known(name):
     return json.loads((DATA / f"store-{name}.json").read_text(encoding="utf-8"))
 
 
-def check(ctap, name="v1"):
+def check(ctap, name="v1", retries=None):
+    """`retries` is for a key that has been given its PIN since."""
     known = _known("v1")
-    assert ClientPin(ctap).get_pin_retries()[0] == known["retries"]
+    assert ClientPin(ctap).get_pin_retries()[0] == (retries or known["retries"])
     info, description = ctap.info, describe(ctap)
     assert [info.min_pin_length, len(info.algorithms)] == [6, 7]
     assert info.remaining_disc_creds == ROOM[name]

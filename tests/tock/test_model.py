@@ -1,27 +1,13 @@
 """The model is as strict as the kernel. Each case puts other code at the app's entry."""
 
-import struct
-
 import pytest
 
 from nestkey.emulator import Fault
 from nestkey.emulator.tock import TockKey
+from thumb import SPIN, setting
 
 RAM, ALARM, HID, STORAGE = 0x2002_0000, 0, 0x40004, 0x50001
-LOAD, STORE, VMOV, SPIN = b"\x00\x68", b"\x00\x60", b"\x00\xee\x10\x0a", b"\xfe\xe7"
-
-
-def setting(*values):
-    """MOVW and MOVT, for r0 and on."""
-    return b"".join(
-        struct.pack(
-            "<HH",
-            opcode | (half >> 11 & 1) << 10 | half >> 12,
-            (half >> 8 & 7) << 12 | register << 8 | half & 255,
-        )
-        for register, value in enumerate(values)
-        for opcode, half in ((0xF240, value & 0xFFFF), (0xF2C0, value >> 16))
-    )
+LOAD, STORE, VMOV = b"\x00\x68", b"\x00\x60", b"\x00\xee\x10\x0a"
 
 
 def svc(kind, *values):

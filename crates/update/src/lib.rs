@@ -17,10 +17,12 @@
 #![forbid(unsafe_code)]
 
 mod manifest;
+mod self_test;
 
 use embedded_storage::nor_flash::NorFlash;
 pub use manifest::{Manifest, UPDATE_KEY_LEN};
 use nestkey_authenticator::{Authenticator, Consent, Firmware, Platform};
+pub use self_test::self_test;
 use sha2::{Digest, Sha256};
 use zerocopy::IntoBytes;
 

@@ -8,7 +8,7 @@ use zerocopy::{FromBytes, Immutable, IntoBytes, KnownLayout, Unaligned};
 
 use crate::Refusal;
 
-const LEVEL: Level = Level::MlDsa87;
+pub(crate) const LEVEL: Level = Level::MlDsa87;
 
 /// The bytes in the public key that updates are checked with.
 pub const UPDATE_KEY_LEN: usize = nestkey_hybrid::public_key_len(LEVEL);

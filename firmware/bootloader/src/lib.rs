@@ -11,8 +11,9 @@ use core::ops::Range;
 
 use embassy_boot::State;
 use embassy_embedded_hal::flash::partition::BlockingPartition;
-use embassy_nrf::pac::UICR;
+use embassy_nrf::pac::acl::vals::Write;
 use embassy_nrf::pac::uicr::vals::Pall;
+use embassy_nrf::pac::{ACL, UICR};
 use embassy_nrf::wdt;
 use embassy_sync::blocking_mutex::NoopMutex;
 use embassy_sync::blocking_mutex::raw::NoopRawMutex;
@@ -35,6 +36,20 @@ pub fn watchdog_config() -> wdt::Config {
 /// Whether UICR says that the debug port is to stay closed.
 pub fn debug_port_is_closed() -> bool {
     UICR.approtect().read().pall() == Pall::Enabled
+}
+
+/// Until the next reset, no code can write to or erase the bootloader or the update key.
+///
+/// The application calls this too, since the first release's bootloader does not.
+pub fn write_protect() {
+    let region = ACL.acl(0);
+    if region.size().read() == 0 {
+        region.addr().write_value(MAP.bootloader.start);
+        region
+            .size()
+            .write_value(MAP.update_key.end - MAP.bootloader.start);
+        region.perm().write(|w| w.set_write(Write::Disable));
+    }
 }
 
 /// One range of the flash. Offsets count from its start, and none can leave it.

@@ -16,7 +16,9 @@ use embassy_nrf::pac::approtect::vals::Forceprotect;
 use embassy_nrf::pac::{APPROTECT, FICR};
 use embassy_nrf::peripherals::{NVMC, WDT};
 use embassy_sync::blocking_mutex::NoopMutex;
-use nestkey_bootloader::{StatePage, debug_port_is_closed, partition, watchdog_config};
+use nestkey_bootloader::{
+    StatePage, debug_port_is_closed, partition, watchdog_config, write_protect,
+};
 use nestkey_layout::MAP;
 
 /// Chips from this build code on have a software half to their access port protection.
@@ -24,6 +26,7 @@ const FIRST_HARDENED_BUILD_CODE: u8 = b'F';
 
 #[entry]
 fn main() -> ! {
+    write_protect();
     let build_code = FICR.info().variant().read().to_le_bytes()[1];
     if debug_port_is_closed() && build_code >= FIRST_HARDENED_BUILD_CODE {
         // Until the next reset, no software can open the port.

@@ -25,6 +25,8 @@ pub const LOCKED: bool = CHOSEN_LOCKED;
 pub const USB: Usb = COMMON_USB;
 /// The flash map.
 pub const MAP: Map = COMMON_MAP;
+/// Where a locked key leaves a note for its next image.
+pub const NOTE: Range<u32> = MAP.update.end..MAP.update.end + PAGE;
 /// The flash that the application may take.
 pub const IMAGE: Range<u32> = if LOCKED { MAP.active } else { BOARD.image };
 /// All the RAM that any image is told of, though the chip has four times as much.
@@ -97,7 +99,7 @@ const _: () = {
             && MAP.update_key.end <= MAP.state.start
             && MAP.state.end <= MAP.active.start
             && MAP.active.end <= MAP.update.start
-            && MAP.update.end <= MAP.counter.start
+            && NOTE.end <= MAP.counter.start
             && MAP.counter.end == MAP.store.start,
         "the ranges in common.toml are out of order"
     );

@@ -13,6 +13,7 @@ mod link;
 mod panel;
 mod platform;
 mod plug;
+mod trial;
 mod update;
 mod usb;
 mod wipe;
@@ -21,8 +22,8 @@ use embassy_executor::InterruptExecutor;
 use embassy_nrf::interrupt;
 use embassy_nrf::interrupt::{InterruptExt, Priority};
 use nestkey_authenticator::{Authenticator, Firmware, Platform};
-use nestkey_bootloader::partition;
-use nestkey_layout::{BOARD, MAP};
+use nestkey_bootloader::{partition, write_protect};
+use nestkey_layout::{BOARD, LOCKED, MAP};
 use nestkey_store::{LogStore, REGION_LEN};
 
 use crate::flash::Flash;
@@ -30,7 +31,8 @@ use crate::link::{CommandLink, NoLink};
 use crate::panel::Person;
 use crate::platform::{Noise, Rtc};
 use crate::plug::Plug;
-use crate::update::Updates;
+use crate::trial::Faults;
+use crate::update::{Idle, Updates};
 
 const _: () = assert!((MAP.store.end - MAP.counter.start) as usize == REGION_LEN);
 
@@ -44,6 +46,9 @@ unsafe fn EGU0_SWI0() {
 
 #[cortex_m_rt::entry]
 fn main() -> ! {
+    if LOCKED {
+        write_protect();
+    }
     let peripherals = chip::init();
     chip::start_watchdog(peripherals.WDT);
     link::init();
@@ -56,8 +61,12 @@ fn main() -> ! {
         tier: chip::tier(&flash),
     };
     let mut store = LogStore::new(partition(&flash, MAP.counter.start..MAP.store.end), 0);
-    store.mount(&mut chip::feed_watchdog);
     let mut updates = Updates::new(&flash, firmware);
+    if updates.is_on_trial() {
+        store.mount_on_trial(&mut chip::feed_watchdog);
+    } else {
+        store.mount(&mut chip::feed_watchdog);
+    }
     let mut authenticator = Authenticator::new(firmware);
     let mut plug = Plug::at_start(&mut authenticator);
     let mut noise = Noise::new(peripherals.RNG);
@@ -74,11 +83,20 @@ fn main() -> ! {
             user: &mut Person,
         };
         authenticator.idle(&mut platform);
-        panel::show_fault(platform.records.status().is_err() || authenticator.entropy_has_failed());
+        let faults = Faults {
+            store: platform.records.status().is_err(),
+            noise: authenticator.entropy_has_failed(),
+        };
+        panel::show_fault(faults.store || faults.noise);
+        if updates.idle(faults) == Idle::JustConfirmed {
+            // The last image can no longer come back, so the store may move to a newer format.
+            store.mount(&mut chip::feed_watchdog);
+            stack_is_clean = false;
+            continue;
+        }
         if !core::mem::replace(&mut stack_is_clean, true) {
             wipe::dead_stack();
         }
-        updates.idle();
         wipe::after_traffic();
         plug.watch(&mut authenticator, &mut platform);
         let Some(mut request) = link::next_request() else {

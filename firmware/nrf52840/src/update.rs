@@ -10,16 +10,43 @@ use nestkey_update::{Progress, Refusal, UPDATE_KEY_LEN, Updater, is_update};
 
 use crate::flash::{Flash, SharedFlash};
 use crate::link;
+use crate::trial::{self, Faults};
 
 /// Long enough for the last response to reach the host.
 const RESET_DELAY: Duration = Duration::from_millis(100);
+
+/// The vendor command that asks how the last update has fared, and its answers.
+const STATUS: u8 = 0x54;
+const CONFIRMED: u8 = 0;
+const UNDECIDED: u8 = 1;
+const ROLLED_BACK: u8 = 2;
+
+/// Where the running image stands.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Stage {
+    /// On trial, and yet to test itself.
+    Untested,
+    /// On trial, until a host configures the key.
+    AwaitingHost,
+    Confirmed,
+    /// A verified image is in the slot, and the key restarts at this time.
+    Restarting(Instant),
+}
+
+/// What [`Updates::idle`] has done.
+#[derive(PartialEq, Eq)]
+pub enum Idle {
+    Nothing,
+    JustConfirmed,
+}
 
 pub struct Updates<'f> {
     flash: &'f SharedFlash,
     /// Only under our bootloader: a factory one would never swap.
     updater: Option<Updater<'static, Partition<'f, Flash>>>,
-    confirmed: bool,
-    reset_at: Option<Instant>,
+    stage: Stage,
+    /// As they were before the running command.
+    faults: Faults,
 }
 
 impl<'f> Updates<'f> {
@@ -27,25 +54,55 @@ impl<'f> Updates<'f> {
         // SAFETY: the page is in flash, and is written only at locking, when no code runs.
         let key = || unsafe { &*(MAP.update_key.start as *const [u8; UPDATE_KEY_LEN]) };
         let slot = partition(flash, MAP.update);
+        // The order to swap outlasts the swap, and is what makes the next reset swap back.
+        let is_on_trial = LOCKED && state_is(flash, State::Swap);
         Self {
             flash,
             updater: LOCKED.then(|| Updater::new(slot, MAP.active.len(), key(), running)),
-            confirmed: false,
-            reset_at: None,
+            stage: match is_on_trial {
+                true => Stage::Untested,
+                false => Stage::Confirmed,
+            },
+            faults: Faults::default(),
         }
     }
 
-    /// An image has proved itself once its store is mounted and a host has configured it. Until
-    /// then, any reset brings the last one back.
-    pub fn idle(&mut self) {
-        if LOCKED && !self.confirmed && link::is_connected() {
-            self.confirmed = self.with_state(|state| match state.get_state() {
-                Ok(State::Boot) => true,
-                _ => state.mark_booted().is_ok(),
-            });
+    /// Whether a reset would bring the last image back, which must then find the store readable.
+    pub fn is_on_trial(&self) -> bool {
+        LOCKED && matches!(self.stage, Stage::Untested | Stage::AwaitingHost)
+    }
+
+    /// Takes the trial a step further, or restarts into an update. Call it before each command.
+    pub fn idle(&mut self, faults: Faults) -> Idle {
+        self.faults = faults;
+        match self.stage {
+            _ if !LOCKED => {}
+            Stage::Untested if trial::passes(self.flash, faults) => {
+                self.stage = Stage::AwaitingHost;
+                return self.confirm();
+            }
+            Stage::Untested => SCB::sys_reset(),
+            Stage::AwaitingHost => return self.confirm(),
+            Stage::Restarting(at) if Instant::now() > at => SCB::sys_reset(),
+            Stage::Restarting(_) | Stage::Confirmed => {}
         }
-        if self.reset_at.is_some_and(|at| Instant::now() > at) {
-            SCB::sys_reset();
+        Idle::Nothing
+    }
+
+    /// One write confirms, so a power cut leaves the image either kept or rolled back.
+    fn confirm(&mut self) -> Idle {
+        if !link::is_connected() || StatePage::new(self.flash).withdraw_swap().is_err() {
+            return Idle::Nothing;
+        }
+        self.stage = Stage::Confirmed;
+        Idle::JustConfirmed
+    }
+
+    fn status(&self) -> u8 {
+        match self.stage {
+            Stage::Confirmed if state_is(self.flash, State::Revert) => ROLLED_BACK,
+            Stage::Confirmed => CONFIRMED,
+            _ => UNDECIDED,
         }
     }
 
@@ -53,26 +110,30 @@ impl<'f> Updates<'f> {
         let updater = self.updater.as_mut().filter(|_| LOCKED);
         let updater = updater.ok_or(Refusal::NotLocked)?;
         // The slot holds the way back, or the image that is about to be swapped in.
-        if !self.confirmed || self.reset_at.is_some() {
+        if self.stage != Stage::Confirmed {
             return Err(Refusal::OutOfOrder.into());
         }
         if updater.serve(consent, request.channel(), request.message())? == Progress::Verified {
-            self.with_state(|state| state.mark_updated())
-                .or(Err(Refusal::Flash))?;
-            self.reset_at = Some(Instant::now() + RESET_DELAY);
+            self.faults.note(self.flash).or(Err(Refusal::Flash))?;
+            with_state(self.flash, |state| state.mark_updated()).or(Err(Refusal::Flash))?;
+            self.stage = Stage::Restarting(Instant::now() + RESET_DELAY);
         }
         Ok(())
     }
+}
 
-    fn with_state<T>(
-        &self,
-        access: impl FnOnce(&mut BlockingFirmwareState<StatePage<Flash>>) -> T,
-    ) -> T {
-        access(&mut BlockingFirmwareState::new(
-            StatePage::new(self.flash),
-            &mut [0; 4],
-        ))
-    }
+fn state_is(flash: &SharedFlash, expected: State) -> bool {
+    with_state(flash, |state| state.get_state()).is_ok_and(|state| state == expected)
+}
+
+fn with_state<T>(
+    flash: &SharedFlash,
+    access: impl FnOnce(&mut BlockingFirmwareState<StatePage<Flash>>) -> T,
+) -> T {
+    access(&mut BlockingFirmwareState::new(
+        StatePage::new(flash),
+        &mut [0; 4],
+    ))
 }
 
 impl Vendor for Updates<'_> {
@@ -81,6 +142,10 @@ impl Vendor for Updates<'_> {
         consent: &mut Consent,
         request: &mut VendorRequest,
     ) -> Option<Result<usize, u8>> {
+        if LOCKED && request.message() == [STATUS] {
+            request.response()[0] = self.status();
+            return Some(Ok(1));
+        }
         is_update(request.message()).then(|| self.serve(consent, request).map(|()| 0))
     }
 }

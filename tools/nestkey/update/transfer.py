@@ -2,6 +2,7 @@
 
 import struct
 from collections.abc import Callable
+from enum import IntEnum
 
 from fido2.ctap import CtapDevice, CtapError
 from fido2.ctap2.pin import PinProtocol
@@ -10,7 +11,7 @@ from fido2.hid import CTAPHID
 from nestkey.errors import Failure
 from nestkey.update.package import Package
 
-BEGIN, WRITE, FINISH = 0x51, 0x52, 0x53
+BEGIN, WRITE, FINISH, STATUS = 0x51, 0x52, 0x53, 0x54
 PAGE = 4096
 
 REFUSALS = {
@@ -27,6 +28,23 @@ REFUSALS = {
     0xFA: "the image has changed since it was signed",
     0xFB: "the update was interrupted by another program",
 }
+
+
+class Standing(IntEnum):
+    """How the last update has fared."""
+
+    CONFIRMED = 0
+    #: The key is about to restart into it, or it is on trial.
+    UNDECIDED = 1
+    ROLLED_BACK = 2
+
+
+def standing(device: CtapDevice) -> Standing | None:
+    """`None` if the firmware does not say, as 0.1.0 does not."""
+    match list(device.call(CTAPHID.CBOR, bytes([STATUS]))):
+        case [0, value] if value in list(Standing):
+            return Standing(value)
+    return None
 
 
 def install(
