@@ -156,6 +156,10 @@ fn owner_setting(
             settings.turn(Switch::EnterpriseAttestation, false);
             Some(Certificate::ENTERPRISE)
         }
+        setting::COMPATIBILITY => {
+            settings.turn(Switch::Compatibility, value.required()?.bool()?);
+            None
+        }
         setting::DISMISS_DAMAGE => {
             prompt.await_press()?;
             // It may clear away what is left of a long value, and the staged one with it.
@@ -191,9 +195,10 @@ fn choose_algorithms(settings: &mut Settings, value: Member) -> Result<()> {
 fn choose_attestation(settings: &mut Settings, value: Member, has_certificate: bool) -> Result<()> {
     let mode = value.required()?.text()?;
     let known = match mode {
-        attestation::SELF | attestation::NONE => !has_certificate,
+        attestation::SELF | attestation::NONE | attestation::GENERATED => !has_certificate,
         _ => mode == attestation::CERTIFICATE && has_certificate,
     };
     settings.turn(Switch::NoAttestation, mode == attestation::NONE);
+    settings.turn(Switch::GeneratedAttestation, mode == attestation::GENERATED);
     require(known, Status::InvalidParameter)
 }

@@ -1,10 +1,11 @@
 //! Our own command 0x50, which tells the owner's tool what getInfo has no member for.
 
 use super::shared::Exchange;
+use crate::keys::algorithm;
 use crate::platform::{Firmware, Tier};
 use crate::policy::attestation::Attestation;
 use crate::vault::certificate::Certificate;
-use crate::vault::settings::Settings;
+use crate::vault::settings::{Settings, Switch};
 use crate::vault::{Damage, Error, Loss, Vault, passkey};
 use crate::wire::cbor::{Raw, Writer, count};
 use crate::wire::names::attestation;
@@ -17,6 +18,8 @@ const STORE: i32 = 0x04;
 const ATTESTATION: i32 = 0x05;
 const ENTERPRISE: i32 = 0x06;
 const CAPACITY: i32 = 0x07;
+const COMPATIBILITY: i32 = 0x08;
+const CHOSEN_ALGORITHMS: i32 = 0x09;
 const LOSSES: i32 = 0x0A;
 const PASSKEYS_LOST: i32 = 0x0B;
 
@@ -35,7 +38,7 @@ pub(crate) fn run(vault: &mut Vault, firmware: &Firmware, exchange: Exchange) ->
     vault.check();
     let settings = Settings::load(vault).ok();
     let mut out = exchange.respond();
-    out.map(count(4, [settings.is_some(); 5]))?;
+    out.map(count(4, [settings.is_some(); 7]))?;
     out.i32(VERSION)?.u32(firmware.version)?;
     out.i32(BOARD)?.str(firmware.board)?;
     out.i32(TIER)?.str(match firmware.tier {
@@ -54,11 +57,20 @@ pub(crate) fn run(vault: &mut Vault, firmware: &Firmware, exchange: Exchange) ->
             .str(match Attestation::configured(vault, &settings)? {
                 Attestation::None => attestation::NONE,
                 Attestation::Own => attestation::SELF,
+                Attestation::Generated => attestation::GENERATED,
                 Attestation::Certified(_) => attestation::CERTIFICATE,
             })?;
         out.i32(ENTERPRISE)?
             .bool(Certificate::ENTERPRISE.is_installed(vault)?)?;
         out.i32(CAPACITY)?.encode(passkey::CAPACITY)?;
+        out.i32(COMPATIBILITY)?
+            .bool(settings.is_on(Switch::Compatibility))?;
+        let chosen = algorithm::all().rev().filter(|&it| settings.is_chosen(it));
+        out.i32(CHOSEN_ALGORITHMS)?
+            .array(chosen.clone().count() as u64)?;
+        for algorithm in chosen {
+            out.i32(algorithm.cose)?;
+        }
         write_damage(vault.damage(), &mut out)?;
     }
     Ok(out.len())

@@ -49,10 +49,11 @@ mod response {
     pub(super) const MAX_PIN_LENGTH: i32 = 0x1D;
     pub(super) const ENC_CRED_STORE_STATE: i32 = 0x1E;
     pub(super) const AUTHENTICATOR_CONFIG_COMMANDS: i32 = 0x1F;
-    /// All but the two that are encrypted.
-    pub(super) const PLAIN_MEMBERS: u64 = 22;
+    /// All but the vendor's commands and the two that are encrypted.
+    pub(super) const CONSTANT_MEMBERS: u64 = 21;
 }
 
+/// Compatibility drops the first, and alwaysUv the last.
 const VERSIONS: [&str; 4] = ["FIDO_2_3", "FIDO_2_1", "FIDO_2_0", "U2F_V2"];
 /// Advice for clients that send lists in batches. A list is bounded only by the message's size.
 const CREDENTIALS_IN_LIST: usize = 64;
@@ -78,10 +79,13 @@ pub(crate) fn run(
         Ok(()) => passkey::CAPACITY - passkey::count(vault),
         Err(_) => 0,
     };
-    let versions = &VERSIONS[..VERSIONS.len() - usize::from(settings.is_on(Switch::AlwaysUv))];
+    let compatible = settings.is_on(Switch::Compatibility);
+    let end = VERSIONS.len() - usize::from(settings.is_on(Switch::AlwaysUv));
+    let versions = &VERSIONS[usize::from(compatible)..end];
 
     let mut out = exchange.respond();
-    out.map(count(response::PLAIN_MEMBERS, [sealed.is_some(); 2]))?;
+    let optional = [!compatible, sealed.is_some(), sealed.is_some()];
+    out.map(count(response::CONSTANT_MEMBERS, optional))?;
     out.i32(response::VERSIONS)?.encode(versions)?;
     out.i32(response::EXTENSIONS)?.encode(extension::NAMES)?;
     out.i32(response::AAGUID)?.bytes(&config.aaguid)?;
@@ -107,8 +111,13 @@ pub(crate) fn run(
         .encode(RelyingParties::CAPACITY)?;
     out.i32(response::REMAINING_DISCOVERABLE_CREDENTIALS)?
         .encode(remaining)?;
-    out.i32(response::VENDOR_PROTOTYPE_CONFIG_COMMANDS)?
-        .encode(setting::ALL)?;
+    if !compatible {
+        // Android apps drop a getInfo that has 64-bit numbers. The first release's tool knows the
+        // key by these numbers or by a hybrid, so they are sent only where it needs them.
+        let lists_hybrid = algorithm::all().any(|it| it.is_hybrid() && settings.offers(it));
+        out.i32(response::VENDOR_PROTOTYPE_CONFIG_COMMANDS)?
+            .encode(if lists_hybrid { &[] } else { setting::ALL })?;
+    }
     out.i32(response::ATTESTATION_FORMATS)?
         .encode(&[format::PACKED][..])?;
     if let Some([identifier, _]) = &sealed {
@@ -142,9 +151,11 @@ fn write_options(out: &mut Writer, settings: &Settings, pin: &Pin, enterprise: b
         ("perCredMgmtRO", true),
         ("pinUvAuthToken", true),
         ("setMinPINLength", true),
-        ("makeCredUvNotRqd", !always_uv),
+        ("makeCredUvNotRqd", settings.registers_without_pin()),
     ];
-    let options = &options[usize::from(!enterprise)..];
+    // The first is only for a key with an enterprise certificate. Compatibility drops the last.
+    let end = options.len() - usize::from(settings.is_on(Switch::Compatibility));
+    let options = &options[usize::from(!enterprise)..end];
     out.map(options.len() as u64)?;
     for (name, value) in options {
         out.str(name)?.bool(*value)?;
@@ -167,7 +178,7 @@ fn write_transports(
 
 /// The strongest first.
 fn write_algorithms(out: &mut Writer, settings: &Settings) -> Result<()> {
-    let offered = algorithm::all().rev().filter(|&it| settings.is_chosen(it));
+    let offered = algorithm::all().rev().filter(|&it| settings.offers(it));
     out.array(offered.clone().count() as u64)?;
     for algorithm in offered {
         out.map(2)?.str("alg")?.i32(algorithm.cose)?;

@@ -9,7 +9,7 @@ use crate::keys::algorithm::{self, Algorithm, ES256};
 use crate::keys::random::Rng;
 use crate::keys::signer::sign_es256;
 use crate::platform::Config;
-use crate::policy::attestation::Attestation;
+use crate::policy::attestation::{Attestation, write_certificate};
 use crate::policy::credential::Credential;
 use crate::policy::pin::PinUvAuth;
 use crate::policy::pin::token::Permissions;
@@ -25,7 +25,7 @@ use crate::wire::cbor::{self, Items, Member, Raw, Value, Writer, count};
 use crate::wire::names::PUBLIC_KEY_TYPE;
 use crate::wire::names::format::{NONE, PACKED};
 use crate::wire::status::{Result, Status, require};
-use crate::wire::{RpIdHash, hash_rp_id};
+use crate::wire::{RpIdHash, hash_rp_id, x509};
 
 const CLIENT_DATA_HASH: i32 = 0x01;
 const RP: i32 = 0x02;
@@ -54,6 +54,8 @@ const PLATFORM_MANAGED: u64 = 2;
 /// The most that comes before the authenticator data, and between it and a signature.
 const MAX_HEAD_LEN: usize = b"\xa5\x01\x66packed\x02\x59..".len();
 const MAX_STATEMENT_HEAD_LEN: usize = b"\x03\xa2\x63alg\x3a....\x63sig\x59..".len();
+/// Where a certificate is made, counted from the start of the signature before it.
+const CERTIFICATE_OFFSET: usize = ES256.max_signature_len + b"\x63x5c\x81\x59..".len();
 
 /// All that is left of the request once it has been approved.
 struct Job {
@@ -152,7 +154,8 @@ fn prepare(
     )?;
 
     // Steps 6 to 11.
-    let needs_pin = settings.is_on(Switch::AlwaysUv) || (discoverable && Pin::exists(vault)?);
+    let exempt = !discoverable && settings.registers_without_pin();
+    let needs_pin = settings.is_on(Switch::AlwaysUv) || (!exempt && Pin::exists(vault)?);
     require(verified || !needs_pin, Status::PuatRequired)?;
     let formats = formats.items()?;
     let attestation = choose_attestation(vault, settings, rp_id_hash, enterprise, formats)?;
@@ -201,7 +204,7 @@ fn choose_algorithm(parameters: Items, settings: &Settings) -> Result<Algorithm>
         let [algorithm, kind] = entry.members(["alg", "type"])?;
         let algorithm = algorithm::by_cose(algorithm.required()?.int()?);
         if kind.required()?.text()? == PUBLIC_KEY_TYPE {
-            chosen = chosen.or(algorithm.filter(|&it| settings.is_chosen(it)));
+            chosen = chosen.or(algorithm.filter(|&it| settings.offers(it)));
         }
     }
     chosen.ok_or(Status::UnsupportedAlgorithm)
@@ -244,7 +247,7 @@ fn choose_attestation(
 /// room, and moved into place afterwards:
 ///
 /// ```text
-/// | room for the head | authData | clientDataHash | signature, and the signer's scratch |
+/// | room for the head | authData | clientDataHash | signature, then scratch or a certificate |
 /// ```
 fn attest(
     vault: &mut Vault,
@@ -271,16 +274,14 @@ fn attest(
     buffer[auth_data.end..signature_start].copy_from_slice(&job.client_data_hash);
     let (signed, scratch) = buffer.split_at_mut(signature_start);
     let signed = &signed[auth_data.start..];
-    let (algorithm, signature_len) = match attestation {
-        Attestation::None => (credential.algorithm, 0),
-        Attestation::Own => (
-            credential.algorithm,
-            credential.sign(rng, prompt, signed, scratch)?,
-        ),
-        Attestation::Certified(certificate) => {
-            let len = sign_with_certificate(vault, rng, certificate, signed, scratch)?;
-            (ES256, len)
+    let (algorithm, (signature_len, certificate_len)) = match attestation {
+        Attestation::None => (credential.algorithm, (0, 0)),
+        Attestation::Own => {
+            let len = credential.sign(rng, prompt, signed, scratch)?;
+            (credential.algorithm, (len, 0))
         }
+        Attestation::Generated => (ES256, certify(vault, rng, None, signed, scratch)?),
+        Attestation::Certified(it) => (ES256, certify(vault, rng, Some(it), signed, scratch)?),
     };
 
     let mut out = cbor::writer(buffer);
@@ -296,14 +297,16 @@ fn attest(
     if attestation == Attestation::None {
         out.map(0)?;
     } else {
-        out.map(count(2, [attestation != Attestation::Own]))?;
+        out.map(count(2, [certificate_len > 0]))?;
         out.str("alg")?.i32(algorithm.cose)?;
         out.str("sig")?
             .bytes_from(signature_start..signature_start + signature_len)?;
     }
-    if let Attestation::Certified(certificate) = attestation {
-        let len = certificate.len(vault)?;
-        certificate.read(vault, out.str("x5c")?.array(1)?.reserve_bytes(len)?)?;
+    if certificate_len > 0 {
+        let start = signature_start + CERTIFICATE_OFFSET;
+        out.str("x5c")?
+            .array(1)?
+            .bytes_from(start..start + certificate_len)?;
     }
     if enterprise {
         out.i32(response::EP_ATT)?.bool(true)?;
@@ -314,16 +317,21 @@ fn attest(
     Ok(out.len())
 }
 
+/// Writes a signature and the certificate of the key that made it, and returns their lengths.
 #[inline(never)]
-fn sign_with_certificate(
+fn certify(
     vault: &mut Vault,
     rng: &mut Rng,
-    certificate: Certificate,
+    installed: Option<Certificate>,
     message: &[u8],
     out: &mut [u8],
-) -> Result<usize> {
-    let signature = sign_es256(rng, &certificate.key(vault)?, &[message]);
-    Ok(cbor::writer(out).raw(signature.as_bytes())?.len())
+) -> Result<(usize, usize)> {
+    let (out, der) = out
+        .split_at_mut_checked(CERTIFICATE_OFFSET)
+        .ok_or(Status::Other)?;
+    let (key, der_len) = write_certificate(vault, rng, installed, x509::PACKED_SUBJECT, der)?;
+    let signature = sign_es256(rng, &key, &[message]);
+    Ok((cbor::writer(out).raw(signature.as_bytes())?.len(), der_len))
 }
 
 #[inline(never)]

@@ -6,6 +6,7 @@ use zeroize::Zeroize;
 use crate::keys::algorithm::ES256;
 use crate::keys::random::Rng;
 use crate::keys::signer::sign_es256;
+use crate::policy::attestation::write_certificate;
 use crate::policy::credential::Credential;
 use crate::policy::prompt::Prompt;
 use crate::vault::certificate::Certificate;
@@ -99,7 +100,7 @@ fn dispatch(
     match (instruction, parameters) {
         (VERSION, _) if data.is_empty() => Ok(cbor::writer(buffer).raw(b"U2F_V2")?.len()),
         (REGISTER, Some((challenge, rp_id_hash, []))) => {
-            if !settings.is_chosen(ES256) {
+            if !settings.offers(ES256) {
                 return Err(StatusWord::CommandNotAllowed);
             }
             take_presence(prompt, data)?;
@@ -177,16 +178,11 @@ fn register(
         .raw(&point)?
         .raw(&[id.len() as u8])?
         .raw(id)?;
-    let owners = Certificate::OWNER;
-    let key = if owners.is_installed(vault)? {
-        let len = owners.len(vault)?;
-        owners.read(vault, out.reserve(len)?)?;
-        owners.key(vault)?
-    } else {
-        let key = rng.p256_key()?;
-        x509::write_self_signed(&key.public_key(), |it| sign_es256(rng, &key, it), &mut out)?;
-        key
-    };
+    let installed = Certificate::OWNER
+        .is_installed(vault)?
+        .then_some(Certificate::OWNER);
+    let (key, len) = write_certificate(vault, rng, installed, x509::U2F_SUBJECT, out.rest())?;
+    out.reserve(len)?;
     let signature = sign_es256(
         rng,
         &key,

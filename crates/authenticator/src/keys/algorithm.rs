@@ -73,6 +73,23 @@ pub(crate) struct Row {
     pub(super) known_answer: u64,
 }
 
+impl Row {
+    /// Whether older clients know it. One that they do not can fail their reading of getInfo.
+    pub(crate) fn is_widely_known(&self) -> bool {
+        match self.signer {
+            Signer::Es256 | Signer::Ed25519 => true,
+            Signer::MlDsa(_) | Signer::Hybrid(_) => false,
+        }
+    }
+
+    pub(crate) fn is_hybrid(&self) -> bool {
+        match self.signer {
+            Signer::Hybrid(_) => true,
+            Signer::Es256 | Signer::Ed25519 | Signer::MlDsa(_) => false,
+        }
+    }
+}
+
 const fn row(number: u8, cose: i32, signer: Signer, known_answer: u64) -> Row {
     let (key_type, public_key_len, max_signature_len) = match signer {
         Signer::Es256 => (KeyType::P256, p256::PUBLIC_KEY_LEN, p256::MAX_SIGNATURE_LEN),

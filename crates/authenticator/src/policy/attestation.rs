@@ -2,6 +2,8 @@
 
 use nestkey_ecc::p256;
 
+use crate::keys::random::Rng;
+use crate::keys::signer::sign_es256;
 use crate::vault::Vault;
 use crate::vault::certificate::{self, Certificate};
 use crate::vault::settings::{Settings, Switch};
@@ -13,6 +15,8 @@ pub(crate) enum Attestation {
     None,
     /// Self-attestation, with the credential's own key.
     Own,
+    /// With a key that is used once, and a self-signed certificate for it.
+    Generated,
     /// With a certificate that the owner has installed.
     Certified(Certificate),
 }
@@ -25,10 +29,33 @@ impl Attestation {
             Self::Certified(Certificate::OWNER)
         } else if settings.is_on(Switch::NoAttestation) || Certificate::OWNER.is_lost(vault) {
             Self::None
+        } else if settings.is_on(Switch::GeneratedAttestation) {
+            Self::Generated
         } else {
             Self::Own
         })
     }
+}
+
+/// Writes the installed certificate or, with `None`, a new one that names `subject` and that links
+/// this registration to no other. Returns its key and its length.
+#[inline(never)]
+pub(crate) fn write_certificate(
+    vault: &mut Vault,
+    rng: &mut Rng,
+    installed: Option<Certificate>,
+    subject: &[u8],
+    out: &mut [u8],
+) -> Result<(p256::SecretKey, usize)> {
+    if let Some(certificate) = installed {
+        let len = certificate.len(vault)?;
+        certificate.read(vault, out.get_mut(..len).ok_or(Status::Other)?)?;
+        return Ok((certificate.key(vault)?, len));
+    }
+    let key = rng.p256_key()?;
+    let sign = |message: &[&[u8]]| sign_es256(rng, &key, message);
+    let len = x509::write_self_signed(subject, &key.public_key(), sign, out)?;
+    Ok((key, len))
 }
 
 /// Fails unless a certificate that the owner offers fits, and is for this private key.

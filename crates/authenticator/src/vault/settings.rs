@@ -14,6 +14,10 @@ pub(crate) enum Switch {
     EnterpriseAttestation = 0x02,
     /// Unless a certificate is installed.
     NoAttestation = 0x04,
+    /// Unless a certificate is installed.
+    GeneratedAttestation = 0x08,
+    /// The key does without what older clients stumble over.
+    Compatibility = 0x10,
 }
 
 /// The switches that version 1 has.
@@ -99,6 +103,22 @@ impl Settings {
     /// Whether the owner wants new credentials to be made with `algorithm`.
     pub(crate) fn is_chosen(&self, algorithm: Algorithm) -> bool {
         self.hidden_algorithms.get() & (1 << algorithm.number) == 0
+    }
+
+    /// Whether new credentials are made with `algorithm`. Compatibility sets the owner's choice
+    /// aside, and does not change it.
+    pub(crate) fn offers(&self, algorithm: Algorithm) -> bool {
+        if self.is_on(Switch::Compatibility) {
+            algorithm.is_widely_known()
+        } else {
+            self.is_chosen(algorithm)
+        }
+    }
+
+    /// getInfo's makeCredUvNotRqd: whether a key with a PIN makes a credential that is not a
+    /// passkey without asking for that PIN.
+    pub(crate) fn registers_without_pin(&self) -> bool {
+        !self.is_on(Switch::AlwaysUv) && !self.is_on(Switch::Compatibility)
     }
 
     pub(crate) fn choose(&mut self, algorithm: Algorithm) {

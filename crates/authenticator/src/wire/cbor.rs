@@ -250,6 +250,9 @@ pub(crate) fn count<const N: usize>(always: u64, optional: [bool; N]) -> u64 {
 pub(crate) trait Raw {
     fn len(&self) -> usize;
 
+    /// All that is not yet written, for a caller who then reserves what it has filled.
+    fn rest(&mut self) -> &mut [u8];
+
     /// Steps over `len` bytes, for the caller to fill.
     fn reserve(&mut self, len: usize) -> Result<&mut [u8]>;
 
@@ -268,6 +271,11 @@ pub(crate) trait Raw {
 impl Raw for Writer<'_> {
     fn len(&self) -> usize {
         self.writer().position()
+    }
+
+    fn rest(&mut self) -> &mut [u8] {
+        let start = self.len();
+        &mut self.writer_mut().get_mut()[start..]
     }
 
     fn bytes_from(&mut self, contents: Range<usize>) -> Result<()> {

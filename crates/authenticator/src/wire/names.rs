@@ -43,14 +43,22 @@ pub(crate) mod setting {
     pub(crate) const ALGORITHMS: u64 = 0x3b7a_91c4_e25d_6f08;
     pub(crate) const ATTESTATION: u64 = 0x5c19_e8a7_403b_d2f6;
     pub(crate) const ENTERPRISE: u64 = 0x27d4_f06b_8e93_a1c5;
+    pub(crate) const COMPATIBILITY: u64 = 0x6e42_b8d1_07f5_3a9c;
     pub(crate) const DISMISS_DAMAGE: u64 = 0x41f8_c35a_96d0_7e2b;
-    pub(crate) const ALL: &[u64] = &[ALGORITHMS, ATTESTATION, ENTERPRISE, DISMISS_DAMAGE];
+    pub(crate) const ALL: &[u64] = &[
+        ALGORITHMS,
+        ATTESTATION,
+        ENTERPRISE,
+        COMPATIBILITY,
+        DISMISS_DAMAGE,
+    ];
 }
 
 /// The values of the attestation setting.
 pub(crate) mod attestation {
     pub(crate) const SELF: &str = "self";
     pub(crate) const NONE: &str = "none";
+    pub(crate) const GENERATED: &str = "generated";
     pub(crate) const CERTIFICATE: &str = "certificate";
 }
 
