@@ -6,6 +6,8 @@ pub(crate) const BROADCAST: u32 = u32::MAX;
 pub(crate) struct Channels {
     latest: u32,
     highest: u32,
+    /// How many have been allocated since the last response. `None` once any other message has come.
+    newcomers: Option<u8>,
     locked_by: u32,
     locked_until_ms: u64,
 }
@@ -15,6 +17,7 @@ impl Channels {
         Self {
             latest: 0,
             highest: 0,
+            newcomers: None,
             locked_by: 0,
             locked_until_ms: 0,
         }
@@ -23,7 +26,21 @@ impl Channels {
     pub(crate) fn allocate(&mut self) -> u32 {
         self.latest = self.latest % (BROADCAST - 1) + 1;
         self.highest = self.highest.max(self.latest);
+        self.newcomers = self.newcomers.map(|count| count.saturating_add(1));
         self.latest
+    }
+
+    /// Starts to count the channels that are allocated from now on.
+    pub(crate) fn count_newcomers(&mut self) {
+        self.newcomers = Some(0);
+    }
+
+    pub(crate) fn forget_newcomers(&mut self) {
+        self.newcomers = None;
+    }
+
+    pub(crate) fn is_newcomer(&self, channel: u32) -> bool {
+        self.latest.wrapping_sub(channel) < self.newcomers.unwrap_or(0).into()
     }
 
     pub(crate) fn is_allocated(&self, channel: u32) -> bool {

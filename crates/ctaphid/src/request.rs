@@ -17,6 +17,7 @@ pub enum Protocol {
 #[must_use = "the transport is busy until the request is given back"]
 pub struct Request<'b> {
     pub(crate) channel: u32,
+    pub(crate) new_channel: bool,
     pub(crate) protocol: Protocol,
     pub(crate) len: usize,
     pub(crate) buffer: &'b mut [u8; MESSAGE_LEN],
@@ -26,6 +27,13 @@ impl Request<'_> {
     /// The channel that asked.
     pub fn channel(&self) -> u32 {
         self.channel
+    }
+
+    /// Whether the channel was allocated after the last response, with nothing but INIT since.
+    ///
+    /// That is how a client looks that allocates a channel for every command, as Safari does.
+    pub fn is_on_new_channel(&self) -> bool {
+        self.new_channel
     }
 
     /// What the message speaks.

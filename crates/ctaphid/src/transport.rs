@@ -155,6 +155,7 @@ impl<'b> Transport<'b> {
         };
         Some(Request {
             channel: self.channel,
+            new_channel: self.channels.is_newcomer(self.channel),
             protocol: match self.command {
                 command::CBOR => Protocol::Ctap2,
                 _ => Protocol::U2f,
@@ -192,6 +193,7 @@ impl<'b> Transport<'b> {
     pub fn respond(&mut self, request: Request<'b>, len: usize) {
         self.buffer = Some(request.buffer);
         self.len = len.min(MESSAGE_LEN);
+        self.channels.count_newcomers();
         match self.state {
             State::Running { .. } => self.state = State::Sending { sent: 0 },
             _ => self.finish(),
@@ -247,6 +249,9 @@ impl<'b> Transport<'b> {
                 return Err(Error::InvalidSequence);
             }
             _ => return Err(Error::ChannelBusy),
+        }
+        if command != command::CBOR {
+            self.channels.forget_newcomers();
         }
         match (command, payload) {
             (command::WINK, []) => self.wink = true,

@@ -164,7 +164,8 @@ fn prepare(
 
     // Step 7.
     session.cursor = Cursor::new(rp_id_hash, verified);
-    if allow_list.is_empty() {
+    session.named = !allow_list.is_empty();
+    if !session.named {
         return session.cursor.next(vault, prompt, passkey);
     }
     let found = allow_list.find(vault, prompt, rp_id_hash, verified)?;
@@ -208,7 +209,9 @@ impl Assertion<'_> {
         let (message, scratch) = buffer.split_at_mut(signature_start);
         let signature_len = credential.sign(rng, prompt, &message[MESSAGE_START..], scratch)?;
 
-        let with_user = credential.slot.is_some();
+        // Windows 10 fails on an empty user ID. A client that named the credential needs no user.
+        let spared = session.named && passkey.user.id.get().is_empty();
+        let with_user = credential.slot.is_some() && !spared;
         let large_blob_key =
             extensions.large_blob_key && credential.attributes.has(Attribute::LargeBlobKey);
         let mut out = cbor::writer(buffer);

@@ -87,6 +87,10 @@ impl Authenticator {
         vendor: &mut dyn Vendor,
     ) -> usize {
         let (channel, len) = (request.channel(), request.message().len());
+        if request.is_on_new_channel() {
+            self.session
+                .hand_over(Origin::new(platform.link.transport(), channel));
+        }
         match request.protocol() {
             Protocol::Ctap2 => self.ctap2_with(platform, channel, request.buffer(), len, vendor),
             Protocol::U2f => self.u2f(platform, channel, request.buffer(), len),

@@ -55,6 +55,8 @@ pub(crate) struct Session {
     /// The rest of a getAssertion request, as each of its assertions needs it.
     pub(crate) client_data_hash: [u8; 32],
     pub(crate) flags: Flags,
+    /// Whether the client named the credential, in an allowList.
+    pub(crate) named: bool,
     pub(crate) extensions: Authentication,
     /// What the last command left for this one.
     resumable: Pending,
@@ -69,6 +71,7 @@ impl Session {
         cursor: Cursor::new(&[0; 32], false),
         client_data_hash: [0; 32],
         flags: Flags::NONE,
+        named: false,
         extensions: Authentication::NONE,
         resumable: Pending::Nothing,
         kept: Pending::Nothing,
@@ -80,6 +83,14 @@ impl Session {
     pub(crate) fn begin_command(&mut self, origin: Origin) {
         if origin != self.origin {
             self.end();
+        }
+    }
+
+    /// Lets a channel that was allocated just now go on with the assertions, since Safari allocates
+    /// one for every command. A listing stays with its channel.
+    pub(crate) fn hand_over(&mut self, origin: Origin) {
+        if self.resumable == Pending::Assertions && origin.transport == self.origin.transport {
+            self.origin = origin;
         }
     }
 
