@@ -187,9 +187,10 @@ fn get_token(
         )?;
         Permissions::DEFAULT
     } else {
-        Permissions(request.permissions.required()?.uint()?)
+        let bits = request.permissions.required()?.uint()?;
+        require(bits != 0, Status::InvalidParameter)?;
+        Permissions::from_bits(bits)
     };
-    require(permissions.0 != 0, Status::InvalidParameter)?;
     let persistent = permissions.include(Permissions::PERSISTENT_LISTING);
     let mixed = persistent && permissions != Permissions::PERSISTENT_LISTING;
     require(

@@ -96,7 +96,7 @@ pub(crate) fn run(
             Ok(out.len())
         }
         ENUMERATE_RPS_BEGIN => {
-            guarded()?.authorize_reading(vault, token, None)?;
+            session.limit(guarded()?.authorize_reading(vault, token, None)?);
             list_relying_party(vault, prompt, session, true, passkey, exchange.respond())
         }
         ENUMERATE_RPS_NEXT => {
@@ -105,7 +105,7 @@ pub(crate) fn run(
         }
         ENUMERATE_CREDENTIALS_BEGIN => {
             let (guarded, rp_id_hash) = (guarded()?, rp_id_hash.required()?.array()?);
-            guarded.authorize_reading(vault, token, Some(rp_id_hash))?;
+            session.limit(guarded.authorize_reading(vault, token, Some(rp_id_hash))?);
             session.cursor = Cursor::new(rp_id_hash, true);
             list_passkey(vault, prompt, session, true, passkey, exchange.respond())
         }
@@ -146,20 +146,22 @@ impl Guarded<'_> {
     }
 
     /// Either token may read: the persistent one everything, and the other what it is bound to.
+    /// Returns when that token expires.
     #[inline(never)]
     fn authorize_reading(
         &self,
         vault: &mut Vault,
         token: &mut Token,
         rp_id_hash: Option<&RpIdHash>,
-    ) -> Result<()> {
+    ) -> Result<u64> {
         let (pin, message) = (&mut Pin::new_zeroed(), &self.message());
         pin.load(vault)?;
         if pin.is_set() && self.param.verify(&pin.persistent_token, message).is_ok() {
-            return Ok(());
+            return Ok(u64::MAX);
         }
         self.verify(token)?;
-        token.require_scope(rp_id_hash)
+        token.require_scope(rp_id_hash)?;
+        Ok(token.expires_ms())
     }
 
     fn find_to_change(

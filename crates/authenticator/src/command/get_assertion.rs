@@ -65,7 +65,7 @@ pub(crate) fn run(
     };
     let len = assertion.write(vault, rng, prompt, exchange.buffer)?;
     if session.flags.present {
-        prompt.await_presence()?;
+        ceremony::await_presence(prompt, Status::OperationDenied)?;
         auth.token.use_up();
     }
     release(vault, session).map(|()| len)
@@ -151,6 +151,7 @@ fn prepare(
     if let Some(param) = &param {
         let (token, permission) = (&mut auth.token, Permissions::GET_ASSERTION);
         token.verify_user(vault, param, client_data_hash, permission, rp_id_hash)?;
+        session.limit(token.expires_ms());
     }
     let asked = &mut session.extensions;
     asked.read(&mut auth.key_agreement, rng, prompt, extensions, options.up)?;

@@ -85,7 +85,7 @@ pub(crate) fn run(
     let out = &mut cbor::writer(&mut buffer[MAX_HEAD_LEN..]);
     let auth_data_len = write_auth_data(vault, rng, prompt, config, job, rp_id_hash, out)?;
     let len = attest(vault, rng, prompt, job, auth_data_len, buffer)?;
-    prompt.await_presence()?;
+    ceremony::await_presence(prompt, Status::OperationDenied)?;
     auth.token.use_up();
 
     // Step 17.
@@ -133,7 +133,7 @@ fn prepare(
     ])?;
     let client_data_hash = *client_data_hash.required()?.array()?;
     let [rp_id, rp_name] = rp.required()?.members(["id", "name"])?;
-    let rp_id = rp_id.required()?.text()?;
+    let rp_id = rp_id.field()?.text()?;
     rp_name.optional(Value::text)?;
     let rp_id_hash = &hash_rp_id(rp_id);
     passkey.head.rp_id_hash = *rp_id_hash;
@@ -164,10 +164,10 @@ fn prepare(
         token.verify_user(vault, param, &client_data_hash, permission, rp_id_hash)?;
     }
 
-    // Step 12. Without the press, any program could learn which credentials the key holds.
+    // Step 12. The wait lets the user see which key it is that is registered already.
     let excluded = exclude_list.find(vault, prompt, rp_id_hash, verified)?;
     if excluded.is_some() {
-        prompt.await_presence()?;
+        ceremony::await_presence(prompt, Status::CredentialExcluded)?;
         return Err(Status::CredentialExcluded);
     }
 
@@ -179,7 +179,7 @@ fn prepare(
     let extensions = Registration::read(vault, ours, rng, prompt, extensions, rp_id_hash, record)?;
     let credential = if discoverable {
         let Some(slot) = search::slot_for(vault, passkey)? else {
-            prompt.await_presence()?;
+            ceremony::await_presence(prompt, Status::OperationDenied)?;
             auth.token.use_up();
             return Err(Status::KeyStoreFull);
         };
@@ -202,8 +202,8 @@ fn choose_algorithm(parameters: Items, settings: &Settings) -> Result<Algorithm>
     let mut chosen = None;
     for entry in parameters {
         let [algorithm, kind] = entry.members(["alg", "type"])?;
-        let algorithm = algorithm::by_cose(algorithm.required()?.int()?);
-        if kind.required()?.text()? == PUBLIC_KEY_TYPE {
+        let algorithm = algorithm::by_cose(algorithm.field()?.int()?);
+        if kind.field()?.text()? == PUBLIC_KEY_TYPE {
             chosen = chosen.or(algorithm.filter(|&it| settings.offers(it)));
         }
     }

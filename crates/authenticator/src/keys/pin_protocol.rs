@@ -165,6 +165,12 @@ impl SharedSecret {
         AuthParam { protocol, mac }.verify(&self.hmac_key, message)
     }
 
+    /// The length of what `ciphertext` decrypts to, or `None` if it does not decrypt.
+    pub(crate) fn plaintext_len(&self, ciphertext: &[u8]) -> Option<usize> {
+        let len = ciphertext.len().checked_sub(self.protocol.iv_len());
+        len.filter(|len| len.is_multiple_of(BLOCK_LEN))
+    }
+
     /// Returns the plaintext's length, or `None` unless it is whole blocks and fits `out`.
     #[inline(never)]
     pub(crate) fn decrypt(&self, ciphertext: &[u8], out: &mut [u8]) -> Option<usize> {

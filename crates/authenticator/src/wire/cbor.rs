@@ -109,6 +109,12 @@ impl<'a> Member<'a> {
         self.0.ok_or(Status::MissingParameter)
     }
 
+    /// As [`Self::required`], within one of WebAuthn's structures. Without it, that structure is
+    /// of the wrong type (section 8).
+    pub(crate) fn field(self) -> Result<Value<'a>> {
+        self.0.ok_or(Status::CborUnexpectedType)
+    }
+
     pub(crate) fn value(self) -> Option<Value<'a>> {
         self.0
     }

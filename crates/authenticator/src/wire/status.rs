@@ -18,6 +18,7 @@ pub(crate) enum Status {
     LargeBlobStorageFull = 0x18,
     CredentialExcluded = 0x19,
     UnsupportedAlgorithm = 0x26,
+    OperationDenied = 0x27,
     KeyStoreFull = 0x28,
     UnsupportedOption = 0x2B,
     InvalidOption = 0x2C,

@@ -28,6 +28,14 @@ impl Options {
     }
 }
 
+/// Unlike other commands, a ceremony does not say that the wait timed out, but gives `otherwise`.
+pub(crate) fn await_presence(prompt: &mut Prompt, otherwise: Status) -> Result<()> {
+    match prompt.await_presence() {
+        Err(Status::UserActionTimeout) => Err(otherwise),
+        outcome => outcome,
+    }
+}
+
 /// Steps 1 and 2. An empty pinUvAuthParam asks for presence and nothing else, which is how older
 /// clients let the user pick a key.
 pub(crate) fn auth_param<'a>(
@@ -37,7 +45,7 @@ pub(crate) fn auth_param<'a>(
     protocol: Member,
 ) -> Result<Option<AuthParam<'a>>> {
     if param.optional(Value::bytes)? == Some(&[]) {
-        prompt.await_presence()?;
+        await_presence(prompt, Status::OperationDenied)?;
         require(Pin::exists(vault)?, Status::PinNotSet)?;
         return Err(Status::PinInvalid);
     }

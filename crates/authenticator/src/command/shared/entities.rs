@@ -11,7 +11,7 @@ use crate::wire::status::{Result, Status, require};
 /// Reads a PublicKeyCredentialUserEntity. Long names are cut, as WebAuthn allows.
 pub(crate) fn read_user(entity: Value, user: &mut User) -> Result<()> {
     let [id, name, display_name] = entity.members(["id", "name", "displayName"])?;
-    require(user.id.set(id.required()?.bytes()?), Status::InvalidLength)?;
+    require(user.id.set(id.field()?.bytes()?), Status::InvalidLength)?;
     user.name
         .set_text(name.optional(Value::text)?.unwrap_or_default());
     user.display_name
@@ -36,8 +36,8 @@ pub(crate) fn write_user(user: &User, verified: bool, out: &mut Writer) -> Resul
 /// The ID in a PublicKeyCredentialDescriptor, unless that is of an unknown type.
 pub(crate) fn read_descriptor(descriptor: Value<'_>) -> Result<Option<&[u8]>> {
     let [id, kind] = descriptor.members(["id", "type"])?;
-    let id = id.required()?.bytes()?;
-    Ok((kind.required()?.text()? == PUBLIC_KEY_TYPE).then_some(id))
+    let id = id.field()?.bytes()?;
+    Ok((kind.field()?.text()? == PUBLIC_KEY_TYPE).then_some(id))
 }
 
 pub(crate) fn write_descriptor(credential: &Credential, out: &mut Writer) -> Result<()> {

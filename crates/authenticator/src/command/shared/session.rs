@@ -64,6 +64,8 @@ pub(crate) struct Session {
     kept: Pending,
     origin: Origin,
     deadline_ms: U64,
+    /// No later command moves the deadline past this.
+    limit_ms: U64,
 }
 
 impl Session {
@@ -77,6 +79,7 @@ impl Session {
         kept: Pending::Nothing,
         origin: Origin::new(Transport::Usb, 0),
         deadline_ms: U64::ZERO,
+        limit_ms: U64::MAX_VALUE,
     };
 
     /// Comes before each command. Only the channel that began a session may go on with it.
@@ -98,7 +101,8 @@ impl Session {
     pub(crate) fn end_command(&mut self, origin: Origin, now_ms: u64) {
         self.resumable = core::mem::replace(&mut self.kept, Pending::Nothing);
         self.origin = origin;
-        self.deadline_ms.set(now_ms + TIMEOUT_MS);
+        self.deadline_ms
+            .set(self.limit_ms.get().min(now_ms + TIMEOUT_MS));
         if self.resumable == Pending::Nothing {
             self.end();
         }
@@ -107,6 +111,12 @@ impl Session {
     /// Fails unless the last command left this.
     pub(crate) fn resume(&self, wanted: Pending) -> Result<()> {
         require(self.resumable == wanted, Status::NotAllowed)
+    }
+
+    /// The commands that go on with a session show no token, so it ends when the one that began it
+    /// expires. Replacing that token takes another command, which ends the session too.
+    pub(crate) fn limit(&mut self, token_expires_ms: u64) {
+        self.limit_ms.set(token_expires_ms);
     }
 
     pub(crate) fn keep(&mut self, pending: Pending) {

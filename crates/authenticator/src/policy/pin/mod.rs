@@ -80,6 +80,10 @@ impl PinUvAuth {
 
 /// Puts the PIN in `new_pin_enc` into the record, if the rules allow that PIN.
 pub(crate) fn replace(pin: &mut Pin, secret: &SharedSecret, new_pin_enc: &[u8]) -> Result<()> {
+    require(
+        secret.plaintext_len(new_pin_enc).is_some(),
+        Status::PinAuthInvalid,
+    )?;
     let mut padded = Zeroizing::new([0; PADDED_LEN]);
     let decrypted = secret.decrypt(new_pin_enc, &mut *padded);
     require(decrypted == Some(PADDED_LEN), Status::InvalidParameter)?;

@@ -13,7 +13,7 @@ const FIRST_USE_MS: u64 = 30_000;
 const LIFETIME_MS: u64 = 600_000;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) struct Permissions(pub(crate) u64);
+pub(crate) struct Permissions(u8);
 
 impl Permissions {
     pub(crate) const MAKE_CREDENTIAL: Self = Self(0x01);
@@ -25,6 +25,12 @@ impl Permissions {
     pub(crate) const PERSISTENT_LISTING: Self = Self(0x40);
     /// What a client gets that predates permissions.
     pub(crate) const DEFAULT: Self = Self(Self::MAKE_CREDENTIAL.0 | Self::GET_ASSERTION.0);
+
+    /// Ignores the bits that CTAP has not defined.
+    pub(crate) fn from_bits(bits: u64) -> Self {
+        const DEFINED: u8 = 0x7F;
+        Self(bits as u8 & DEFINED)
+    }
 
     pub(crate) fn include(self, other: Self) -> bool {
         self.0 & other.0 != 0
@@ -68,6 +74,9 @@ impl Token {
         (self.protocol, self.permissions) = (protocol, permissions);
         (self.rp_id_hash, self.bound) = (*rp_id_hash.unwrap_or(&[0; 32]), rp_id_hash.is_some());
         (self.issued_ms, self.used) = (now_ms, false);
+        if permissions.0 == 0 {
+            self.revoke();
+        }
     }
 
     pub(crate) fn revoke(&mut self) {
@@ -75,9 +84,13 @@ impl Token {
         self.permissions = Permissions(0);
     }
 
+    /// The last moment at which the token is good.
+    pub(crate) fn expires_ms(&self) -> u64 {
+        self.issued_ms + if self.used { LIFETIME_MS } else { FIRST_USE_MS }
+    }
+
     pub(crate) fn expire(&mut self, now_ms: u64) {
-        let limit_ms = if self.used { LIFETIME_MS } else { FIRST_USE_MS };
-        if self.permissions.0 != 0 && now_ms > self.issued_ms + limit_ms {
+        if self.permissions.0 != 0 && now_ms > self.expires_ms() {
             self.revoke();
         }
     }

@@ -65,7 +65,7 @@ impl Salts {
         self.secret.verify(&[salt_enc], salt_auth)?;
         let len = self.secret.decrypt(salt_enc, &mut self.salts);
         let len = len.filter(|&len| len == SALT_LEN || len == 2 * SALT_LEN);
-        self.len = len.ok_or(Status::InvalidLength)? as u8;
+        self.len = len.ok_or(Status::InvalidParameter)? as u8;
         Ok(())
     }
 
