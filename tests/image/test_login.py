@@ -61,7 +61,7 @@ def test_a_login_without_a_press_times_out_after_30_seconds(key, ctap):
     credential, _ = register(ctap, HYBRID_87)
     key.auto_touch = False
     began, writes = key.milliseconds, len(key.chip.flash.operations)
-    with refused(ERR.USER_ACTION_TIMEOUT):
+    with refused(ERR.OPERATION_DENIED):
         log_in(ctap, credential)
     assert 30_000 <= key.milliseconds - began < 30_100
     assert longest_silence_ms(key.reports) < 100
@@ -82,7 +82,7 @@ def test_only_a_fresh_press_counts(key, ctap, hold_ms):
     key.wait(100)
     key.press(hold_ms=hold_ms)
     key.wait(100)
-    with refused(ERR.USER_ACTION_TIMEOUT):
+    with refused(ERR.OPERATION_DENIED):
         log_in(ctap, credential)
 
 

@@ -233,17 +233,20 @@ impl<'b> Transport<'b> {
             self.cancel(channel);
             return Ok(None);
         }
-        if command == command::INIT && (channel == BROADCAST || self.channels.is_allocated(channel))
-        {
+        let allocates = command == command::INIT && channel == BROADCAST;
+        if !allocates && !self.channels.is_allocated(channel) {
+            return Err(Error::InvalidChannel);
+        }
+        // A lock fails every other channel's messages, and INIT is no exception.
+        if self.channels.is_locked_out(channel, now_ms) {
+            return Err(Error::ChannelBusy);
+        }
+        if command == command::INIT {
             let nonce = payload.try_into().map_err(|_| Error::InvalidLength)?;
             return Ok(self.init(channel, nonce, now_ms));
         }
-        if !self.channels.is_allocated(channel) {
-            return Err(Error::InvalidChannel);
-        }
         match self.state {
-            State::Idle
-                if self.resync.is_none() && !self.channels.is_locked_out(channel, now_ms) => {}
+            State::Idle if self.resync.is_none() => {}
             State::Receiving { .. } if channel == self.channel => {
                 self.finish();
                 return Err(Error::InvalidSequence);
@@ -327,7 +330,7 @@ impl<'b> Transport<'b> {
         }
     }
 
-    /// INIT needs no buffer, so a busy key answers it too, and clients can always open the device.
+    /// INIT needs no buffer, so a busy key answers it too, and clients can open the device.
     fn init(&mut self, channel: u32, nonce: Nonce, now_ms: u64) -> Option<Report> {
         if channel == BROADCAST {
             let allocated = self.channels.allocate();

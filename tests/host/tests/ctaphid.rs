@@ -139,6 +139,21 @@ fn a_lock_keeps_others_out_until_it_lapses_and_a_wink_is_passed_on_once() {
     );
 }
 
+#[test]
+fn during_a_lock_only_its_holder_gets_an_answer_to_init() {
+    let mut bus = bus();
+    bus.send(1, LOCK, &[2]);
+    for (channel, code) in [(BROADCAST, BUSY), (2, BUSY), (3, INVALID_CHANNEL)] {
+        assert_eq!(bus.send(channel, INIT, b"a nonce!"), error(channel, code));
+    }
+    assert_eq!(bus.send(1, INIT, b"a nonce!"), init_reply(1, 1));
+    bus.wait(2000);
+    assert_eq!(
+        bus.send(BROADCAST, INIT, b"a nonce!"),
+        init_reply(BROADCAST, 3)
+    );
+}
+
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Interruption {
     Init,
