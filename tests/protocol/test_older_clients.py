@@ -3,6 +3,7 @@
 import pytest
 from cryptography import x509
 from fido2.attestation import AttestationType, PackedAttestation
+from fido2.ctap import CtapError
 from fido2.ctap2.pin import ClientPin
 
 from nestkey.algorithms import BY_NAME
@@ -12,12 +13,16 @@ from rig import (
     ERR,
     ES256,
     HYBRID_87,
+    PERMISSION,
     PIN,
+    Salts,
     connect,
     each_algorithm,
     owner_sets,
     refused,
     replug,
+    token,
+    verified_login,
     verified_passkey,
 )
 
@@ -64,6 +69,27 @@ def test_under_compatibility_every_registration_takes_the_pin(key, ctap):
         register(ctap, ES256)
     verified_passkey(ctap, ES256)
     log_in(ctap, credential)
+
+
+@pytest.mark.parametrize("compatible", [False, True])
+def test_a_disk_that_older_systemd_enrols_unlocks_only_under_compatibility(key, ctap, compatible):
+    """It enrols with the PIN only if the key demands it, and always unlocks with it."""
+    owner_sets(ctap, Setting.COMPATIBILITY, value=compatible)
+    ClientPin(ctap).set_pin(PIN)
+    ctap, asked = connect(key), {"hmac-secret": True}
+    try:
+        (credential, _), enrol = register(ctap, ES256, extensions=asked), log_in
+    except CtapError as error:
+        assert error.code == ERR.PUAT_REQUIRED
+        verified = token(ctap, PERMISSION.MAKE_CREDENTIAL)
+        credential, _ = register(ctap, ES256, token=verified, extensions=asked)
+        enrol = verified_login
+    salts = Salts(ctap, bytes(32))
+    enrolled, unlocking = (
+        salts.read(it(ctap, credential, extensions={"hmac-secret": salts.input}))
+        for it in (enrol, verified_login)
+    )
+    assert (enrolled == unlocking) == compatible
 
 
 @each_algorithm
