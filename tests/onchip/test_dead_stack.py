@@ -37,8 +37,7 @@ def test_the_dead_stack_is_the_same_whatever_the_seed(routines):
                 depths, in_fpu = residue(routines, number, level, words)
                 if depths:
                     found[name] = f"{len(depths)} bytes, from {depths[0]} to {depths[-1]} down"
-                # A sponge by itself promises nothing of registers.
-                elif in_fpu and not name.startswith("SHAKE"):
+                elif in_fpu:
                     found[name] = "the FPU's registers"
     assert found.pop("careless").startswith("32 bytes")
     assert found == {}

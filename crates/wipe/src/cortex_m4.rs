@@ -28,25 +28,6 @@ pub(crate) fn zero_stack<const BYTES: usize, const FACTOR: usize>() {
             in("r1") 0, in("r2") 0, in("r3") 0, in("r12") 0,
         );
     }
-    #[cfg(target_abi = "eabihf")]
-    zero_fpu();
-}
-
-/// Keccak keeps parities in these.
-#[cfg(target_abi = "eabihf")]
-#[inline(always)]
-fn zero_fpu() {
-    static ZEROS: [u32; 16] = [0; _];
-    // SAFETY: it reads the static, into registers that it declares.
-    unsafe {
-        asm!(
-            "vldmia {}, {{d0-d7}}",
-            in(reg) &ZEROS,
-            out("d0") _, out("d1") _, out("d2") _, out("d3") _,
-            out("d4") _, out("d5") _, out("d6") _, out("d7") _,
-            options(nostack, readonly, preserves_flags),
-        );
-    }
 }
 
 /// Twice as fast as the standard library's loop.

@@ -28,8 +28,7 @@ const FACTOR: usize = include!(concat!(env!("OUT_DIR"), "/factor.rs"));
 /// Runs `operation`, and then zeroes the stack that it ran on, even if it unwinds.
 ///
 /// `BYTES` is the most stack that it takes on a Cortex-M4 at `opt-level = 3`. Other builds have
-/// larger frames, and wipe a multiple of that. On a Cortex-M4, the registers that a function need
-/// not preserve are zeroed too.
+/// larger frames, and wipe a multiple of that.
 #[inline(always)]
 pub fn stack_after<const BYTES: usize, T>(operation: impl FnOnce() -> T) -> T {
     // With a guard, the result goes straight to the caller, and leaves no copy in this frame.

@@ -247,14 +247,6 @@ keccak_function nestkey_keccak_permute
         .set .Lslot, .Lslot + 1
     .endr
     .if !KECCAK_FPU
-        @ The slots are wiped by pushing zeros over them.
-        add sp, #4 * 16
-        .irp register, lane0, lane1, lane2, lane3
-        movs \register, #0
-        .endr
-        .rept 4
-        push {lane0, lane1, lane2, lane3}
-        .endr
         add sp, #4 * 16
     .endif
     pop {r4-r11, pc}
