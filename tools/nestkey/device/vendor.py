@@ -59,7 +59,7 @@ class _Member(IntEnum):
 FAULTS = {
     0xE1: "the key's store was written by newer firmware. Install that firmware again.",
     0xE2: "the key's flash memory failed. Unplug the key and try again.",
-    0xE3: "the key's random number generator failed its health test. Unplug it and try again.",
+    0xE3: "the key's random number generator failed or stalled. Unplug it and try again.",
 }
 
 
