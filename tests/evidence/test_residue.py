@@ -19,6 +19,7 @@ from residue import (
     core,
     found,
     record,
+    settled,
     signing_secrets,
     storage,
 )
@@ -50,7 +51,10 @@ each_protocol = pytest.mark.parametrize("protocol", [PinProtocolV1, PinProtocolV
 @pytest.fixture(params=["bare", "tock"])
 def key(request):
     if request.param == "tock":
-        return TockKey(request.getfixturevalue("tab"))
+        # Otherwise the wipes after its check of the store would hide what a command leaves.
+        key = TockKey(request.getfixturevalue("tab"))
+        connect(key)
+        return settled(key)
     return EmulatedKey(request.getfixturevalue("image"))
 
 
@@ -114,9 +118,7 @@ def test_starting_leaves_no_stored_secret(key, ctap):
     verified_passkey(ctap, ES256)
     secrets = [record(key, MASTER), record(key, PIN_RECORD)[:16], record(key, FIRST_PASSKEY)[-32:]]
     replug(key)
-    for _ in range(10):
-        key.wait(500)
-        check_clean(key, secrets)
+    check_clean(key, secrets)
 
 
 def test_a_response_that_the_host_never_reads_is_wiped(image):

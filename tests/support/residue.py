@@ -63,11 +63,20 @@ def found(secrets, memory):
     return places
 
 
+def settled(key):
+    """Waits out the check of its store that the Tock app makes for some seconds after a start."""
+    for _ in range(1000):
+        key.take_profile()
+        key.wait(40)
+        if not any("nestkey_store::mirror::cells" in name for name in key.take_profile()):
+            return key
+    raise AssertionError("the key never became idle")
+
+
 def check_clean(key, secrets):
     """The named secrets must be nowhere in RAM. Masks and rejected candidates have no names, but
     live only in the stack and the message buffer, so those must be zero."""
-    cpu = core(key)
-    key.wait(40)
+    cpu = core(settled(key))
     while isinstance(key, EmulatedKey) and key.chip.nvic.active:
         key.wait(0.01)
     symbols = cpu.images[0].symbols
