@@ -76,3 +76,40 @@ def test_a_ruined_store_is_a_problem(key, finding, pin):
     key.store.write_bytes(b"".join(pages))
     key.start()
     assert "nestkey reset" in finding("store", Status.REFUSED)["advice"]
+
+
+CURED_BY = {
+    "systemd-cryptenroll": ("systemd-cryptenroll", "compatibility on"),
+    "firefox": ("Firefox", "compatibility on"),
+    "ssh": ("OpenSSH", "attestation generated"),
+    "pamu2fcfg": ("pam-u2f", "attestation generated"),
+    "fido2-token": ("libfido2", "algorithms classical"),
+}
+
+
+@pytest.mark.parametrize(
+    ("program", "says", "level"),
+    [
+        ("systemd-cryptenroll", "systemd 248 (248.3)", "ok"),
+        ("systemd-cryptenroll", "systemd 249 (249.11-0ubuntu3)", "warning"),
+        ("systemd-cryptenroll", "systemd 255 (255.4-1ubuntu8)", "warning"),
+        ("systemd-cryptenroll", "systemd 256 (256.1)", "ok"),
+        ("firefox", "Mozilla Firefox 139.0.4", "warning"),
+        ("firefox", "Mozilla Firefox 140.3.0esr", "warning"),
+        ("firefox", "Mozilla Firefox 140.0.2", "ok"),
+        ("ssh", "OpenSSH_9.9p2 Debian-2, OpenSSL 3.0.17 1 Jul 2025", "warning"),
+        ("ssh", "OpenSSH_10.0p2, OpenSSL 3.5.1", "ok"),
+        ("pamu2fcfg", "pamu2fcfg 1.1.0", "warning"),
+        ("pamu2fcfg", "pamu2fcfg 1.1.1", "ok"),
+        ("fido2-token", "1.12.0", "warning"),
+    ],
+)
+def test_a_client_is_warned_of_until_its_remedy_is_applied(
+    key, nestkey, finding, install, program, says, level
+):
+    name, remedy = CURED_BY[program]
+    install(program, says)
+    nestkey("config", "attestation", "none")
+    assert finding(name)["level"] == level
+    nestkey("config", *remedy.split())
+    assert finding(name)["level"] == "ok"

@@ -41,6 +41,7 @@ def test_the_tool_the_verifier_and_the_site_work_with_no_emulator(
     locked = ["--no-compile", "-c", ROOT / "requirements.lock"]
     subprocess.check_call([*pip, "--python", python, "install", *locked, wanted])
     assert not list(tmp_path.glob("lib/*/site-packages/unicorn"))
+    assert not list(tmp_path.glob("lib/*/site-packages/dev"))
 
     command = [tool, "site", "--port=0", "--no-open", "--no-uhid", "--virtual-key", installed_key]
     with subprocess.Popen(command, cwd=tmp_path, stdout=subprocess.PIPE, text=True) as site:

@@ -39,7 +39,7 @@ def build(name: str) -> Path:
 
 
 def update(name: str) -> Path:
-    """Write the locked tier's application alone, which `nestkey update sign` takes."""
+    """Write a locked key's application alone, which `nestkey update sign` takes."""
     compiled = compile_image(APPLICATION, NESTKEY_BOARD=name, NESTKEY_LAYOUT="locked")
     elf = DIST / f"nestkey-{name}-update.elf"
     publish(elf, compiled.read_bytes())
@@ -47,7 +47,7 @@ def update(name: str) -> Path:
 
 
 def locked(name: str) -> Path:
-    """Write the locked tier's bootloader and application as one file, with no update key yet."""
+    """Write a locked key's bootloader and application as one file, with no update key yet."""
     memory = images.read(compile_image(BOOTLOADER, NESTKEY_BOARD=name))
     memory.merge(images.read(update(name)))
     path = DIST / f"nestkey-{name}-locked.hex"
@@ -61,6 +61,8 @@ def compile_image(package: str, target: str = HARD_FLOAT, **settings: str) -> Pa
     Cargo keeps one binary a package, and would link it again at each change of board. So each
     variant's is kept here, beside a digest of what it was made from.
     """
+    if board := settings.get("NESTKEY_BOARD"):
+        boards.load(board)  # It names a mistake in the board's file better than the compiler.
     elf = BUILD / "images" / ("-".join([package, *sorted(settings.values())]) + ".elf")
     stamp = elf.with_name(elf.name + ".inputs")
     inputs = _digest_inputs(target)

@@ -32,7 +32,7 @@ _ALWAYS_UV_BREAKS = (
 _NO_ATTESTATION_BREAKS = (
     "These will stop making new credentials:",
     '  ssh-keygen of OpenSSH before 10.0, which says "invalid format"',
-    "  pamu2fcfg, of pam-u2f",
+    "  pamu2fcfg, of pam-u2f up to 1.1.0",
     "  sites that demand an attestation",
     "`nestkey config attestation generated` also keeps sites from linking your accounts.",
 )
@@ -122,8 +122,11 @@ def always_uv(
 @app.command()
 def min_pin_length(
     length: Annotated[int, typer.Argument(min=4, max=63, help="In characters.")],
-    site: Annotated[
-        list[str] | None, typer.Option(help="An RP ID that may learn the length. Repeatable.")
+    rp_id: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--site", help="A relying party's ID, to let it learn the length. Repeatable."
+        ),
     ] = None,
     force_change: Annotated[
         bool, typer.Option("--force-change", help="Demand a new PIN even if it is long enough.")
@@ -137,7 +140,7 @@ def min_pin_length(
         current = key.info.min_pin_length
         if length < current:
             raise Failure(f"the minimum is {current} already, and only a reset lowers it.")
-        parameters = args(length, _rp_ids(site, key.info.max_rpids_for_min_pin), force_change)
+        parameters = args(length, _rp_ids(rp_id, key.info.max_rpids_for_min_pin), force_change)
         if length > current:
             confirm(f"Raise the minimum from {current} to {length}? Only a reset undoes it.", yes)
         _configure(key, Config.CMD.SET_MIN_PIN_LENGTH, parameters)
@@ -177,9 +180,11 @@ def enterprise(
     action: Annotated[EnterpriseAction, typer.Argument(case_sensitive=False)],
     certificate: CertificateOption = None,
     private_key: PrivateKeyOption = None,
-    site: Annotated[
+    rp_id: Annotated[
         list[str] | None,
-        typer.Option(help="With install: an RP ID that needs no browser policy. Repeatable."),
+        typer.Option(
+            "--site", help="With install: a relying party that needs no browser policy. Repeatable."
+        ),
     ] = None,
     yes: YesOption = False,
     path: KeyOption = None,
@@ -187,9 +192,9 @@ def enterprise(
 ) -> None:
     """Install, enable or remove the certificate for enterprise attestation."""
     files = _files(action == EnterpriseAction.INSTALL, "install", certificate, private_key)
-    if site and not files:
+    if rp_id and not files:
         raise Failure("--site goes with `install`.", Status.USAGE)
-    rp_ids = _rp_ids(site, MAX_ENTERPRISE_RP_IDS)
+    rp_ids = _rp_ids(rp_id, MAX_ENTERPRISE_RP_IDS)
     with open_key(path) as key:
         installed = "ep" in key.info.options
         if not installed and not files:
@@ -249,13 +254,13 @@ def _files(
     return None
 
 
-def _rp_ids(sites: list[str] | None, most: int) -> list[str] | None:
-    if len(sites or ()) > most:
+def _rp_ids(given: list[str] | None, most: int) -> list[str] | None:
+    if len(given or ()) > most:
         raise Failure(f"the key takes at most {most} RP IDs.", Status.USAGE)
-    for site in sites or ():
-        if not site or not site.isascii() or set(site) & set("/:, "):
-            raise Failure(f"'{site}' is not an RP ID, such as example.com.", Status.USAGE)
-    return [site.lower() for site in sites] if sites else None
+    for rp_id in given or ():
+        if not rp_id or not rp_id.isascii() or set(rp_id) & set("/:, "):
+            raise Failure(f"'{rp_id}' is not an RP ID, such as example.com.", Status.USAGE)
+    return [rp_id.lower() for rp_id in given] if given else None
 
 
 def _require_nestkey(key: Key) -> Description:

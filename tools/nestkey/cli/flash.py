@@ -17,7 +17,7 @@ from nestkey.update.locking import provision
 WAIT_SECONDS = 60
 
 LockedOption = Annotated[
-    bool, typer.Option("--locked", help="Erase the chip, install the locked tier and lock it.")
+    bool, typer.Option("--locked", help="Erase the chip, install our bootloader and lock the key.")
 ]
 UpdateKeyOption = Annotated[
     Path | None,

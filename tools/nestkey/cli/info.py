@@ -34,7 +34,7 @@ def info(path: KeyOption = None, as_json: JsonOption = False) -> None:
         "Path": facts["path"],
         "Version": facts["version"],
         "Board": facts.get("board"),
-        "Tier": facts.get("tier"),
+        "Kind": facts.get("tier"),
         "Store": "damaged" if facts.get("damaged") else facts.get("store"),
         "AAGUID": facts["aaguid"],
         "Protocols": ", ".join(facts["versions"]),
@@ -111,4 +111,4 @@ def _summary(path: str) -> dict[str, Any]:
 
 def _title(key: dict[str, Any]) -> str:
     title = f"{key['name']} {key['version']}"
-    return f"{title} (board {key['board']}, tier {key['tier']})" if "tier" in key else title
+    return f"{title} ({key['tier']} key, board {key['board']})" if "tier" in key else title

@@ -48,7 +48,7 @@ UserOption = Annotated[str | None, typer.Option(help="Choose among a site's pass
 @dataclass(frozen=True)
 class Passkey:
     id: bytes
-    site: str
+    rp_id: str
     user_id: bytes
     user: str
     display_name: str
@@ -59,10 +59,17 @@ class Passkey:
         return PublicKeyCredentialDescriptor(type=PublicKeyCredentialType.PUBLIC_KEY, id=self.id)
 
     def as_json(self) -> dict[str, Any]:
-        return vars(self) | {"id": self.id.hex(), "user_id": self.user_id.hex()}
+        return {
+            "id": self.id.hex(),
+            "site": self.rp_id,
+            "user_id": self.user_id.hex(),
+            "user": self.user,
+            "display_name": self.display_name,
+            "algorithm": self.algorithm,
+        }
 
     def __str__(self) -> str:
-        return f"the {self.algorithm} passkey of {self.user or 'an unnamed user'} at {self.site}"
+        return f"the {self.algorithm} passkey of {self.user or 'an unnamed user'} at {self.rp_id}"
 
 
 @app.command("list")
@@ -74,7 +81,7 @@ def list_passkeys(
     """List the passkeys on a key."""
     with open_key(path) as key:
         passkeys = _read(key)
-    shown = [passkey for passkey in passkeys if site is None or _same(passkey.site, site)]
+    shown = [passkey for passkey in passkeys if site is None or _same(passkey.rp_id, site)]
     lines = _table(shown, passkeys) if shown else ["No passkeys."]
     show(as_json, [passkey.as_json() for passkey in shown], lines)
 
@@ -132,7 +139,7 @@ def _read(key: Key) -> list[Passkey]:
     for _ in range(LISTING_ATTEMPTS):
         manager = _manager(key)
         try:
-            return sorted(_enumerate(key, manager), key=lambda it: (it.site, it.user))
+            return sorted(_enumerate(key, manager), key=lambda it: (it.rp_id, it.user))
         except CtapError as error:
             if error.code not in _INTERRUPTED:
                 raise
@@ -182,7 +189,7 @@ def _choose(passkeys: list[Passkey], which: str, user: str | None) -> Passkey:
     matches = [
         passkey
         for passkey in passkeys
-        if (_has_id(passkey, which) or _same(passkey.site, which) or _same(passkey.user, which))
+        if (_has_id(passkey, which) or _same(passkey.rp_id, which) or _same(passkey.user, which))
         and (user is None or _same(passkey.user, user))
     ]
     if not matches:
@@ -208,7 +215,7 @@ def _same(stored: str, typed: str) -> bool:
 def _table(shown: list[Passkey], passkeys: list[Passkey]) -> list[str]:
     ids = {passkey.id.hex() for passkey in passkeys}
     digits = next(n for n in count(SHORT_ID_DIGITS) if len({id[:n] for id in ids}) == len(ids))
-    rows = [(p.id.hex()[:digits], p.algorithm, p.site, p.user, p.display_name) for p in shown]
+    rows = [(p.id.hex()[:digits], p.algorithm, p.rp_id, p.user, p.display_name) for p in shown]
     return table([("ID", "ALGORITHM", "SITE", "USER", "DISPLAY NAME"), *rows])
 
 

@@ -170,7 +170,7 @@ def _log_in(key: Key, credential: AttestedCredentialData, touch: bool) -> tuple[
     )
     auth_data = response.auth_data
     if auth_data.rp_id_hash != sha256(RP_ID.encode()).digest():
-        raise _Wrong("the login is for another site")
+        raise _Wrong("the login is for another relying party")
     if auth_data.is_user_present() != touch:
         raise _Wrong("the login's user-presence flag is wrong")
     verdict = judge_signature(credential.public_key, auth_data + challenge, response.signature)

@@ -51,7 +51,7 @@ def lines(report: Report) -> list[str]:
     about = {
         "Key": f"{key['name']} {key['version']}",
         "Board": key.get("board"),
-        "Tier": key.get("tier"),
+        "Kind": key.get("tier"),
         "Store": key.get("store"),
         "Host": f"{report['host']}, release {report['host_release']}",
         "Tool": f"nestkey {report['tool']}",

@@ -1,4 +1,4 @@
-"""`nestkey update`: signed firmware for a key in the locked tier."""
+"""`nestkey update`: signed firmware for a locked key."""
 
 import sys
 import time

@@ -1,4 +1,4 @@
-"""What a probe writes to a blank chip to put it in the locked tier."""
+"""What a probe writes to a blank chip to make it a locked key."""
 
 import struct
 from pathlib import Path

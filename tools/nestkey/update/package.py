@@ -65,7 +65,7 @@ class Package:
         slot = header and boards.load(header.board).data.get("locked", {}).get("active")
         if not header or not slot or header.origin != slot[0] or memory.maxaddr() >= slot[1]:
             raise Failure(
-                f"{path} is not an application for the locked tier. Sign the file whose name ends "
+                f"{path} is not an application for a locked key. Sign the file whose name ends "
                 "in -update.elf.",
                 Status.BAD_FILE,
             )

@@ -64,12 +64,12 @@ def install(
         if status:
             raise CtapError(status)
 
-    version, proof = 0, b""
+    version, pin_auth = 0, b""
     if token:
         protocol, secret = token
         message = b"\xff" * 32 + bytes([BEGIN]) + package.manifest
-        version, proof = protocol.VERSION, protocol.authenticate(secret, message)
-    send(BEGIN, bytes([version, len(proof)]), proof, package.manifest, package.signature)
+        version, pin_auth = protocol.VERSION, protocol.authenticate(secret, message)
+    send(BEGIN, bytes([version, len(pin_auth)]), pin_auth, package.manifest, package.signature)
     for offset in range(0, len(package.image), PAGE):
         page = package.image[offset : offset + PAGE]
         send(WRITE, struct.pack("<I", offset), page)
