@@ -7,7 +7,7 @@ import pytest
 
 from nestkey.ceremonies.client import RP_ID, register
 from nestkey.preload import NODE
-from rig import PIN, connect
+from rig import ES256, HYBRID_87, PIN, RK, connect, verified_passkey
 
 HASH, SALT = (b64encode(bytes([it]) * 32).decode() for it in (1, 2))
 
@@ -48,6 +48,15 @@ def test_info_pin_credential_assertion_hmac_secret_and_management(tool, folder, 
     assert id in tool("token", "-L", "-k", RP_ID, NODE, typed=[PIN])
     tool("token", "-D", "-i", id, NODE, typed=[PIN])
     assert "existing rk(s): 0" in tool("token", "-I", "-c", NODE, typed=[PIN])
+
+
+def test_one_post_quantum_passkey_breaks_the_listing_of_its_relying_party(key, tool):
+    register(connect(key), ES256, user={"id": b"1"}, options=RK)
+    tool("token", "-S", NODE, typed=[PIN, PIN])
+    assert "es256" in tool("token", "-L", "-k", RP_ID, NODE, typed=[PIN])
+    verified_passkey(connect(key), HYBRID_87, {"id": b"2"})
+    with pytest.raises(subprocess.CalledProcessError):
+        tool("token", "-L", "-k", RP_ID, NODE, typed=[PIN])
 
 
 def test_which_logins_fit(key, tool, interop):

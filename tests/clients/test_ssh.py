@@ -1,36 +1,13 @@
 """OpenSSH's client against its real server."""
 
 import getpass
-import os
-import socket
 import subprocess
-from pathlib import Path
 
-import pytest
 from fido2.ctap2.pin import ClientPin
 
 from rig import PIN, connect
 
 KEY_TYPES = {"ES256": "ecdsa-sk", "Ed25519": "ed25519-sk"}
-
-
-@pytest.fixture
-def sshd(need, folder):
-    """The port of a server on loopback that admits the keys in the folder's `authorised`."""
-    subprocess.check_call([need("ssh-keygen"), "-qted25519", "-N", "", "-f", folder / "host"])
-    if os.geteuid() == 0:
-        Path("/run/sshd").mkdir(exist_ok=True)
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
-    (folder / "sshd_config").write_text(
-        f"ListenAddress 127.0.0.1:{port}\nHostKey {folder}/host\nPidFile none\nStrictModes no\n"
-        f"AuthorizedKeysFile {folder}/authorised\nAuthenticationMethods publickey\n"
-    )
-    command = [need("sshd"), "-De", "-f", folder / "sshd_config"]
-    with subprocess.Popen(command, stderr=subprocess.PIPE) as server:
-        assert b"listening" in server.stderr.readline()
-        yield port
-        server.terminate()
 
 
 def test_resident_keys_are_made_brought_back_and_log_in(need, key, attached, folder, sshd, interop):
