@@ -85,22 +85,17 @@ pub(crate) fn hkdf<const N: usize>(secret: &[u8], info: &[u8]) -> Zeroizing<[u8;
 }
 
 /// The key with which hosts agree on a secret. It is made when it is first needed.
-pub(crate) struct KeyAgreement {
-    seed: [u8; 32],
-    exists: bool,
-}
+pub(crate) struct KeyAgreement(Option<p256::SecretKey>);
 
 impl KeyAgreement {
     pub(crate) const fn new() -> Self {
-        Self {
-            seed: [0; 32],
-            exists: false,
-        }
+        Self(None)
     }
 
+    /// The key is wiped as it is dropped where it lies. Taking it out would leave a copy.
+    #[inline(never)]
     pub(crate) fn regenerate(&mut self) {
-        self.seed.zeroize();
-        self.exists = false;
+        self.0 = None;
     }
 
     pub(crate) fn public_key(&mut self, rng: &mut Rng) -> Result<Point> {
@@ -127,12 +122,11 @@ impl KeyAgreement {
         })
     }
 
-    fn key(&mut self, rng: &mut Rng) -> Result<p256::SecretKey> {
-        if !self.exists {
-            rng.fill(&mut self.seed)?;
-            self.exists = true;
+    fn key(&mut self, rng: &mut Rng) -> Result<&p256::SecretKey> {
+        match &mut self.0 {
+            Some(key) => Ok(key),
+            none => Ok(none.insert(rng.p256_key()?)),
         }
-        Ok(p256::SecretKey::from_seed(&self.seed))
     }
 }
 

@@ -21,19 +21,13 @@ struct Start<T> {
 }
 
 /// Goes through the slots in order.
-struct Walk<I> {
-    slots: I,
+#[derive(Default)]
+struct Walk {
+    next: u16,
     reads: usize,
 }
 
-fn walk() -> Walk<impl Iterator<Item = Slot>> {
-    Walk {
-        slots: Slot::passkeys(),
-        reads: 0,
-    }
-}
-
-impl<I: Iterator<Item = Slot>> Walk<I> {
+impl Walk {
     /// Fills `start` from the next passkey whose tag is among `tags`.
     #[inline(never)]
     fn next(
@@ -42,11 +36,17 @@ impl<I: Iterator<Item = Slot>> Walk<I> {
         tags: &RangeInclusive<u16>,
         start: &mut [u8],
     ) -> Result<Option<Slot>> {
-        let (records, low, high) = (&mut *vault.records, *tags.start(), *tags.end());
-        let likely = |tag| (low..=high).contains(&tag);
-        let Some(slot) = self.slots.find(|&it| records.tag(it).is_some_and(likely)) else {
-            return Ok(None);
+        let (records, mut number) = (&mut *vault.records, self.next);
+        let slot = loop {
+            let Some(slot) = Slot::passkey(number) else {
+                return Ok(None);
+            };
+            number += 1;
+            if records.tag(slot).is_some_and(|tag| tags.contains(&tag)) {
+                break slot;
+            }
         };
+        self.next = number;
         records.peek(slot, start)?;
         self.reads += 1;
         if self.reads.is_multiple_of(READS_PER_KEEPALIVE) {
@@ -63,7 +63,7 @@ pub(crate) fn scan<T: FromBytes + IntoBytes + Unaligned>(
     visit: &mut dyn FnMut(Slot, &Head, &T),
 ) -> Result<()> {
     let tags = rp_id_hash.map(tag_of).map_or(0..=u16::MAX, |it| it..=it);
-    let (mut walk, mut start) = (walk(), Start::<T>::new_zeroed());
+    let (mut walk, mut start) = (Walk::default(), Start::<T>::new_zeroed());
     while let Some(slot) = walk.next(vault, &tags, start.as_mut_bytes())? {
         if rp_id_hash.is_none_or(|wanted| *wanted == start.head.rp_id_hash) {
             visit(slot, &start.head, &start.more);
@@ -126,7 +126,7 @@ fn lowest_above(
     passed: Option<(RpIdHash, Option<Slot>)>,
 ) -> Result<Option<(RpIdHash, Slot)>> {
     let mut tags = passed.map_or(0, |(hash, _)| tag_of(&hash))..=u16::MAX;
-    let (mut walk, mut start) = (walk(), Start::<()>::new_zeroed());
+    let (mut walk, mut start) = (Walk::default(), Start::<()>::new_zeroed());
     let mut lowest = None;
     while let Some(slot) = walk.next(vault, &tags, start.as_mut_bytes())? {
         let hash = start.head.rp_id_hash;
