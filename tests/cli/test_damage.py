@@ -64,35 +64,51 @@ def test_a_loss_is_told_until_dismissed_and_the_key_goes_on(key, nestkey, record
     ctap = connect(key)
     assert nestkey("info", "--json")["damaged"] == []
     verified_login(ctap, passkey)
-    log_in(ctap, register(ctap, ES256)[0])
+    verified_login(ctap, verified_passkey(ctap, ES256)[0])
 
 
 def test_a_lost_certificate_is_no_reason_to_refuse_or_to_attest_in_another_way(key, nestkey):
     ctap = destroy(key, *store_layout.ATTESTATION_CHUNKS)
     assert register(ctap, ES256)[1].fmt == "none"
     Ctap1(key.device()).register(bytes(32), bytes(32)).verify(bytes(32), bytes(32))
+    nestkey("config", "dismiss-damage", typed=[PIN])
+    assert register(ctap, ES256)[1].fmt == "none"
     nestkey("config", "attestation", "self", typed=[PIN])
     assert register(ctap, ES256)[1].fmt == "packed"
 
 
-def test_lost_settings_never_drop_the_demand_for_the_pin(key):
+def test_lost_settings_never_drop_the_demand_for_the_pin(key, nestkey):
     credential, _ = register(connect(key), ES256)
     ctap = destroy(key, store_layout.SETTINGS)
-    with refused(ERR.PUAT_REQUIRED):
-        log_in(ctap, credential)
-    verified_login(ctap, credential)
+    for _ in range(2):
+        with refused(ERR.PUAT_REQUIRED):
+            log_in(ctap, credential)
+        verified_login(ctap, credential)
+        nestkey("config", "dismiss-damage", typed=[PIN])
+    nestkey("config", "always-uv", "off", typed=[PIN])
+    log_in(ctap, credential)
 
 
 def test_only_a_lost_pin_takes_a_reset(key, nestkey):
     destroy(key, store_layout.PIN_RECORD)
     assert nestkey("info", "--json")["damaged"] == ["pin"]
     assert "nestkey reset" in nestkey("info") and "dismiss" not in nestkey("info")
-    assert "nestkey reset" in nestkey("pin", "set", typed=[PIN, PIN], status=Status.REFUSED)
+    for command in "pin set", "pin change", "passkeys list", "config always-uv on":
+        assert "nestkey reset" in nestkey(*command.split(), status=Status.REFUSED)
     nestkey("reset", "--yes")
     assert nestkey("info", "--json")["damaged"] == []
 
 
-@pytest.mark.parametrize("damaged", [[], ["pin"]])
-def test_the_first_releases_owner_is_sent_to_newer_firmware(damaged):
-    advice = damage.refusal({"version": "0.1.0", "damaged": damaged})
-    assert "later firmware" in advice and "nestkey reset" not in advice
+def test_a_newer_store_is_not_shown_as_an_empty_one(key, nestkey):
+    key.stop()
+    key.store.write_bytes(key.store.read_bytes().replace(b"nk\x01\xfe", b"nk\x02\xfd"))
+    key.start()
+    for text in nestkey("info"), nestkey("passkeys", "list", status=Status.REFUSED):
+        assert "Nothing is lost" in text and "not set" not in text and "room for" not in text
+
+
+@pytest.mark.parametrize(("store", "damaged"), [("ok", []), ("damaged", ["pin"])])
+@pytest.mark.parametrize("tier", ["evaluation", "locked"])
+def test_the_first_releases_owner_is_sent_to_newer_firmware_first(store, damaged, tier):
+    advice = damage.refusal({"version": "0.1.0", "tier": tier, "store": store, "damaged": damaged})
+    assert "later firmware" in advice and ("nestkey reset" in advice) == (tier == "locked")

@@ -16,6 +16,8 @@ use crate::records::MAX_RECORD_LEN;
 
 /// The version of the layout of cells and pages, which formats 1 and 2 share.
 pub(crate) const LAYOUT_VERSION: u8 = 1;
+/// What the mirror store's root claims instead, so that the first release refuses that store.
+pub(crate) const MIRROR_ROOT_VERSION: u8 = 2;
 pub(crate) const WORD: usize = 4;
 pub(crate) const PAGE_LEN: usize = 4096;
 pub(crate) const ERASED: u32 = u32::MAX;
@@ -78,8 +80,12 @@ impl Cell {
         self.put(KEY, &key.to_le_bytes());
         self.put(LENGTH, &(value.len() as u16).to_le_bytes());
         self.put(TAG, &tag.to_le_bytes());
-        self.put(VERSION, &u16::from(LAYOUT_VERSION).to_le_bytes());
         self.put(VALUE, value);
+        self.set_version(LAYOUT_VERSION);
+    }
+
+    pub(crate) fn set_version(&mut self, version: u8) {
+        self.put(VERSION, &u16::from(version).to_le_bytes());
         self.put(CHECKSUM, &self.checksum().to_le_bytes());
     }
 
@@ -145,7 +151,7 @@ impl Cell {
         let mut wrong = None;
         for bit in 8 * bytes.start..8 * bytes.end {
             self.flip(bit);
-            let fits = self.half(VERSION) == LAYOUT_VERSION.into() && self.header().is_some();
+            let fits = self.half(VERSION) <= MIRROR_ROOT_VERSION.into() && self.header().is_some();
             self.flip(bit);
             if fits && wrong.replace(bit).is_some() {
                 return None;

@@ -110,6 +110,7 @@ def always_uv(
     with open_key(path) as key:
         if "alwaysUv" not in key.info.options:
             raise Failure("this key does not have that setting.")
+        key.require_store()
         if switch == Switch.ON and not key.has_pin:
             raise Failure("set a PIN first, or no login would work: `nestkey pin set`.", Status.PIN)
         if key.info.options["alwaysUv"] != (switch == Switch.ON):
@@ -216,7 +217,7 @@ def enterprise(
 def dismiss_damage(path: KeyOption = None, as_json: JsonOption = False) -> None:
     """Clear the report of what damaged flash has cost, which `nestkey info` shows.
 
-    It erases nothing that still works.
+    It erases nothing that still works, and the key goes on as it has since the damage.
     """
     with open_key(path) as key:
         dismissed = _require_nestkey(key).damaged

@@ -42,7 +42,11 @@ def info(path: KeyOption = None, as_json: JsonOption = False) -> None:
         "PIN": pin,
         "Passkeys": room,
     }
-    show(as_json, facts, [*fields(lines | labelled_settings(facts)), *_damage_report(facts)])
+    if key.has_store:
+        lines |= labelled_settings(facts)
+    else:
+        del lines["PIN"], lines["Passkeys"]
+    show(as_json, facts, [*fields(lines), *_damage_report(facts)])
 
 
 def facts_of(key: Key) -> dict[str, Any]:

@@ -97,8 +97,18 @@ class Key:
             raise Failure("this key cannot have a PIN.")
         return ClientPin(self.ctap)
 
+    @property
+    def has_store(self) -> bool:
+        """False if its store is out of service. It then says that it has no PIN and no room."""
+        return self.description is None or self.description.store == "ok"
+
+    def require_store(self) -> None:
+        if self.description and not self.has_store:
+            raise Failure(damage.refusal(asdict(self.description)))
+
     def pin(self, prompt: str = "PIN") -> str:
         """The PIN that the user says the key has. Nothing is asked if the key would not listen."""
+        self.require_store()
         if not self.has_pin:
             raise Failure(*_REFUSALS[ERR.PIN_NOT_SET])
         if self._pin is None:

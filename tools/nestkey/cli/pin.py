@@ -18,6 +18,7 @@ app = typer.Typer(
 def set_pin(path: KeyOption = None, as_json: JsonOption = False) -> None:
     """Give a key its first PIN."""
     with open_key(path) as key:
+        key.require_store()
         if key.has_pin:
             raise Failure("the key has a PIN already. Use `nestkey pin change`.", Status.PIN)
         key.client_pin.set_pin(_ask_new_pin(key))

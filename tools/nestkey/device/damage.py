@@ -8,16 +8,21 @@ PIN = "pin"
 
 DISMISS = "`nestkey config dismiss-damage` clears this report."
 
-_FIRST_RELEASE = "0.1.0"
+#: Its store can stick after a power cut, and it reports no losses.
+FIRST_RELEASE = "0.1.0"
+
 _ELSEWHERE = "Log in there another way, and register the key again."
 _RESET = (
     "Only `nestkey reset` helps. It erases every credential, so first make sure of another way "
     "into each account."
 )
-_NEWER_FIRMWARE = (
-    f"Firmware {_FIRST_RELEASE} cannot repair its store, and later firmware usually can. Install "
-    "that without --erase, and do not reset the key before you have tried it."
-)
+_OUT_OF_SERVICE = {
+    "newer": (
+        "Newer firmware wrote the key's store, and this firmware cannot read it. Nothing is lost.",
+        "Install that firmware again, and do not erase the key.",
+    ),
+    "failed": ("The key's flash memory failed.", "Unplug the key and plug it in again."),
+}
 _LOSSES = {
     "master-key": (
         "The master key was lost, and with it the credentials that are not passkeys: second "
@@ -25,7 +30,7 @@ _LOSSES = {
         _ELSEWHERE,
     ),
     "settings": (
-        "The settings were lost. Meanwhile the key always asks for its PIN, if it has one.",
+        "The settings were lost. The key now always asks for its PIN, if it has one.",
         "Choose them again with `nestkey config`.",
     ),
     "attestation": (
@@ -50,22 +55,34 @@ _UNIDENTIFIED = (
 
 
 def explain(facts: Mapping[str, Any]) -> list[tuple[str, str]]:
-    """Each loss in the facts that `nestkey info --json` prints, and what to do about it."""
+    """What is wrong, going by the facts that `nestkey info --json` prints, and what to do."""
+    if facts.get("store") in _OUT_OF_SERVICE:
+        return [_OUT_OF_SERVICE[facts["store"]]]
     return [_explain(loss, facts) for loss in facts.get("damaged", ())]
 
 
 def refusal(facts: Mapping[str, Any]) -> str:
-    """Why a key has answered with the status for a damaged store."""
-    if facts["version"] == _FIRST_RELEASE:
-        return f"the key's store is damaged. {_NEWER_FIRMWARE}"
-    if PIN in facts["damaged"]:
-        return f"the key's store is damaged. {' '.join(_explain(PIN, facts))}"
+    """Why a key's store is out of service, or has refused a request as damaged."""
+    if facts["store"] != "ok":
+        return f"the key cannot use its store. {' '.join(explain(facts)[0])}"
+    if facts["version"] == FIRST_RELEASE:
+        return f"the key's store is damaged. {_newer_firmware(facts)}"
     return "the key found damage in its store. `nestkey info` says what was lost and what to do."
 
 
+def _newer_firmware(facts: Mapping[str, Any]) -> str:
+    advice = f"Firmware {FIRST_RELEASE} cannot repair its store, and later firmware usually can."
+    if facts["tier"] != "locked":
+        return f"{advice} Install that without --erase, and do not reset the key before."
+    return (
+        f"{advice} Plug the key in again, and try `nestkey update install`. If the key refuses "
+        "that too, only `nestkey reset` is left, which erases every credential."
+    )
+
+
 def _explain(loss: str, facts: Mapping[str, Any]) -> tuple[str, str]:
-    if loss == PIN and facts["version"] == _FIRST_RELEASE:
-        return "The key has closed its store because of damage.", _NEWER_FIRMWARE
+    if loss == PIN and facts["version"] == FIRST_RELEASE:
+        return "The key has closed its store because of damage.", _newer_firmware(facts)
     if loss == PIN:
         return "The PIN was lost, so the key cannot tell its owner from a thief.", _RESET
     if loss == "passkeys":

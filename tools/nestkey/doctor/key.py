@@ -8,9 +8,6 @@ from nestkey.doctor.finding import Finding, Level
 
 _FEW_PIN_RETRIES = 3
 _ERASES = "It erases every credential, so first make sure of another way into each account."
-_STORE_ADVICE = {
-    "newer": "Newer firmware wrote it. Install that firmware again, and do not reset the key.",
-}
 
 
 def check(facts: Mapping[str, Any]) -> Iterator[Finding]:
@@ -40,11 +37,11 @@ def _store(facts: Mapping[str, Any]) -> Iterator[Finding]:
     for loss, advice in losses:
         then = f" {damage.DISMISS}" if state == "ok" else ""
         yield Finding("store", Level.PROBLEM, loss, advice + then)
-    if state == "ok" and not losses:
-        yield Finding("store", Level.OK, "The key's store is sound.")
+    if not losses and facts["version"] == damage.FIRST_RELEASE:
+        message = f"With firmware {facts['version']}, a power cut can stop the key for good."
+        yield Finding("store", Level.WARNING, message, "Update it now: docs/updates.md says how.")
     elif not losses:
-        advice = _STORE_ADVICE.get(state, "Unplug the key and plug it in again.")
-        yield Finding("store", Level.PROBLEM, f"The key cannot use its store: {state}.", advice)
+        yield Finding("store", Level.OK, "The key's store is sound.")
 
 
 def _pin(facts: Mapping[str, Any]) -> Finding:

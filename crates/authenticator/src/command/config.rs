@@ -162,9 +162,7 @@ fn owner_setting(
         }
         setting::DISMISS_DAMAGE => {
             prompt.await_press()?;
-            // It may clear away what is left of a long value, and the staged one with it.
-            upload.end();
-            return Ok(vault.dismiss_damage()?);
+            return dismiss_damage(vault, upload, settings);
         }
         _ => return Err(Status::InvalidSubcommand),
     };
@@ -180,6 +178,18 @@ fn owner_setting(
         certificate.install(vault, der.map(|der| (&*head, der)))?;
     }
     Ok(())
+}
+
+/// The key goes on as it has since the damage, so what stood in for a loss becomes a setting.
+fn dismiss_damage(vault: &mut Vault, upload: &mut Upload, settings: &mut Settings) -> Result<()> {
+    if Certificate::OWNER.is_lost(vault) {
+        settings.turn(Switch::NoAttestation, true);
+        settings.turn(Switch::GeneratedAttestation, false);
+    }
+    settings.save(vault)?;
+    // Clearing away what is left of a long value also ends one that is staged.
+    upload.end();
+    Ok(vault.dismiss_damage()?)
 }
 
 fn choose_algorithms(settings: &mut Settings, value: Member) -> Result<()> {

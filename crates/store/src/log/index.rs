@@ -12,7 +12,9 @@ const ENTRIES: usize = Key::COUNT + DOUBLED.len();
 /// Zero stands for no record, so that an empty index costs a firmware image no initial data.
 const PRESENT: u16 = 0x8000;
 const HAS_VALUE: u16 = 0x4000;
-const PLACE: u16 = 0x3FFF;
+/// A copy that the other one has overtaken. It is kept until it is replaced, and never read.
+const STALE: u16 = 0x2000;
+const PLACE: u16 = 0x1FFF;
 
 /// One copy of a record.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -92,8 +94,20 @@ impl Index {
         self.place(entry.other()?).map(Place::page)
     }
 
+    /// As [`Self::place`], unless the copy is stale.
+    pub(super) fn current(&self, entry: Entry) -> Option<Place> {
+        self.place(entry)
+            .filter(|_| self.entries[entry.position()] & STALE == 0)
+    }
+
+    /// How many current copies the record has.
     pub(super) fn copies(&self, key: Key) -> usize {
-        Entry::copies(key).filter_map(|it| self.place(it)).count()
+        Entry::copies(key).filter_map(|it| self.current(it)).count()
+    }
+
+    pub(super) fn mark_stale(&mut self, entry: Entry) {
+        let bits = &mut self.entries[entry.position()];
+        *bits = *bits & !HAS_VALUE | STALE;
     }
 
     /// As the first copy has it.

@@ -76,7 +76,7 @@ impl<F: MultiwriteNorFlash> LogStore<F> {
     fn fetch(&mut self, key: Key, out: &mut [u8; MAX_RECORD_LEN]) -> Result<usize, Error> {
         let mut cell = Cell::new();
         for entry in Entry::copies(key) {
-            let Some(place) = self.index.place(entry) else {
+            let Some(place) = self.index.current(entry) else {
                 continue;
             };
             cell.load(&mut self.region, place.address())?;

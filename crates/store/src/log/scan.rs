@@ -1,5 +1,7 @@
 //! Reading the whole log, and deciding which cells count. Nothing here writes to flash.
 
+use core::cmp::Ordering;
+
 use embedded_storage::nor_flash::MultiwriteNorFlash;
 
 use super::LogStore;
@@ -166,17 +168,22 @@ impl<F: MultiwriteNorFlash> LogStore<F> {
         Ok(true)
     }
 
-    /// Leaves either two equal copies on different pages, or the better one alone.
+    /// Leaves either two equal copies on different pages, or only the better one current.
     fn reconcile_copies(&mut self, key: Key) -> Result<(), Error> {
         let (first, cell) = (Entry::first(key), &mut Cell::new());
         if let Some(second) = first.other()
             && let Some((one, here)) = self.examine(first, cell)?
             && let Some((other, there)) = self.examine(second, cell)?
         {
-            if rank(one) < rank(other) {
-                self.discard(first, here);
-            } else if rank(one) > rank(other) || here.page() == there.page() {
-                self.discard(second, there);
+            let (entry, header, place) = match rank(one).cmp(&rank(other)) {
+                Ordering::Less => (first, one, here),
+                Ordering::Equal if here.page() != there.page() => return Ok(()),
+                _ => (second, other, there),
+            };
+            // Until it is replaced, a stale copy is what survives the loss of the other's page.
+            match header.certain {
+                true => self.index.mark_stale(entry),
+                false => self.discard(entry, place),
             }
         }
         Ok(())

@@ -3,7 +3,7 @@
 use embedded_storage::Storage;
 use subtle::ConstantTimeEq;
 
-use crate::cell::{CELL_LEN, Cell, Header, LAYOUT_VERSION, PAGE_LEN};
+use crate::cell::{CELL_LEN, Cell, Header, LAYOUT_VERSION, MIRROR_ROOT_VERSION, PAGE_LEN};
 use crate::key::Key;
 use crate::records::{Checkpoint, Error};
 
@@ -33,8 +33,12 @@ impl<S: Storage> Cells<S> {
         cell: &mut Cell,
     ) -> Result<Option<Header>, Error> {
         self.read(at, &mut cell.0)?;
+        let newest = |header: Header| match header.key == Key::ROOT.number() {
+            true => MIRROR_ROOT_VERSION,
+            false => LAYOUT_VERSION,
+        };
         match cell.header().filter(|header| header.certain) {
-            Some(header) if header.version > LAYOUT_VERSION.into() => Err(Error::NewerFormat),
+            Some(header) if header.version > newest(header).into() => Err(Error::NewerFormat),
             header => Ok(header.filter(|header| header.key == key.number())),
         }
     }

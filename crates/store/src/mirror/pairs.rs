@@ -5,11 +5,14 @@ use embedded_storage::Storage;
 use super::MirrorStore;
 use super::cells::{CELLS_PER_PAGE, is_as_wanted};
 use super::ring::RING_PAIRS;
-use crate::cell::{CELL_LEN, Cell, PAGE_LEN};
+use crate::cell::{CELL_LEN, Cell, MIRROR_ROOT_VERSION, PAGE_LEN};
 use crate::key::Key;
 use crate::records::{Checkpoint, Error};
 
 pub(super) const PAIRS: usize = Key::COUNT.div_ceil(CELLS_PER_PAGE);
+
+/// The root changes places with this key, since the first release never looks at the first cell.
+const ROOTS_POSITION: usize = 6;
 
 /// The pair's number. The ring counts as the one after the last.
 pub(super) fn pair_of(key: Key) -> usize {
@@ -20,7 +23,12 @@ pub(super) fn pair_of(key: Key) -> usize {
 }
 
 pub(super) fn addresses(key: Key) -> [usize; 2] {
-    let offset = usize::from(key.number()) % CELLS_PER_PAGE * CELL_LEN;
+    let position = match usize::from(key.number()) {
+        0 => ROOTS_POSITION,
+        ROOTS_POSITION => 0,
+        number => number % CELLS_PER_PAGE,
+    };
+    let offset = position * CELL_LEN;
     [0, 1].map(|copy| (2 * (RING_PAIRS + pair_of(key)) + copy) * PAGE_LEN + offset)
 }
 
@@ -42,6 +50,9 @@ impl<S: Storage> MirrorStore<S> {
         let mut cell = Cell::new();
         if !value.is_empty() || key.stays_when_empty() {
             cell.encode(self.sequence, key.number(), tag, value);
+        }
+        if key == Key::ROOT {
+            cell.set_version(MIRROR_ROOT_VERSION);
         }
         for at in addresses(key) {
             self.cells.ensure(at, &cell, checkpoint)?;

@@ -1,6 +1,7 @@
 //! Flash that has been destroyed behind the store's back: what that costs, and that it is told.
 
 use std::cell::Cell;
+use std::collections::BTreeSet;
 use std::slice::from_ref;
 
 use embedded_storage::nor_flash::{ErrorType, MultiwriteNorFlash, NorFlash, ReadNorFlash};
@@ -8,7 +9,7 @@ use fastrand::Rng;
 use nestkey_store::sim::SimFlash;
 use nestkey_store::{Error, Key, Large, LogStore, Loss, MAX_RECORD_LEN, REGION_LEN, Records};
 
-use crate::cutting::{Expected, carry_on, cut_the_mount, torn_by, until_erasing};
+use crate::cutting::{Expected, carry_on, cost, cut_the_mount, torn_by, until_erasing};
 use crate::layout::{self, LOG, PAGE_LEN, VALUE, cell_of, cells_of, ruins};
 use crate::model::{Change, Contents, LARGE, Rig, SMALL, Store, passkey, write};
 
@@ -97,6 +98,29 @@ fn a_page_can_be_destroyed_at_any_point_of_a_change_of_the_pin() {
             };
             assert_tells_its_losses(&mut store, models.into_iter().find(is_like).unwrap());
             assert!(!store.damage().includes(Loss::Unidentified));
+        }
+    }
+}
+
+#[test]
+fn a_page_can_be_destroyed_at_any_point_of_the_recovery_from_that() {
+    let mut rig = Rig::new(3);
+    SMALL.into_iter().for_each(|key| rig.write(key, 8));
+    let change = write(&mut rig.rng, Key::PIN, 8);
+    for torn in torn_by(&rig, &change, 1) {
+        for cut in 0..cost(&torn, |copy| drop(copy.mount())) {
+            let twice = torn.snapshot();
+            twice.cut_after(cut, cut);
+            twice.mount();
+            twice.power_on();
+            let cells = layout::records(&twice.image()).into_values();
+            for page in BTreeSet::from_iter(cells.map(|cell| cell.start / PAGE_LEN * PAGE_LEN)) {
+                let flash = twice.snapshot();
+                flash.damage(|bytes| bytes[page..page + PAGE_LEN].fill(0));
+                let store = flash.mount();
+                assert_eq!(store.status(), Ok(()));
+                assert!(store.damage().is_empty() && store.tag(Key::PIN).is_some());
+            }
         }
     }
 }

@@ -3,7 +3,7 @@
 use fastrand::Rng;
 use nestkey_store::{Error, Key, Large, MIRROR_LEN, Records};
 
-use crate::layout::{CELL_LEN, PAGE_LEN, rewrite_field, word};
+use crate::layout::{CELL_LEN, KEY, PAGE_LEN, ROOT, VERSION, rewrite_field, word};
 use crate::model::{Change, Contents, bytes, go_round, passkey, write};
 use crate::pages::{Pages, holding};
 
@@ -158,7 +158,10 @@ fn a_quick_mount_reads_each_record_once_and_is_safe_before_its_checks_have_run()
 fn a_store_with_no_root_is_of_format_1_and_gets_one_under_cuts() {
     let (start, model) = holding(30);
     for page in [14, 15] {
-        start.bytes()[page * PAGE_LEN..][..CELL_LEN].fill(0xFF);
+        let root = &mut start.bytes()[page * PAGE_LEN + 6 * CELL_LEN..][..CELL_LEN];
+        // The first release reads this cell, and refuses a store where it has a later version.
+        assert_eq!((word(root, KEY) as u16, root[VERSION]), (ROOT, 2));
+        root.fill(0xFF);
     }
     for trial in 0..16 {
         let pages = start.snapshot(trial.into());

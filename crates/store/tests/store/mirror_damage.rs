@@ -41,7 +41,7 @@ fn a_flipped_bit_in_the_only_copy_that_a_cut_has_left_is_corrected_under_more_cu
     let (start, model) = holding(6);
     for (pair, cell) in [
         (0, 0),
-        (ROOTS_PAIR, 0),
+        (ROOTS_PAIR, 6),
         (ROOTS_PAIR, 1),
         (FIRST_PASSKEYS_PAIR, 5),
     ] {
