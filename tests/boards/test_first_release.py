@@ -5,7 +5,7 @@ from types import SimpleNamespace
 import pytest
 
 import first_release
-import first_store
+import frozen_stores
 from dev import build
 from first_release import ACTIVE, BOOTLOADER_AND_KEY, UPDATE_KEY
 from locked_key import board, confirmation, flash_of, is_kept, nestkey, watch_the_swap, with_store
@@ -21,7 +21,7 @@ ALL_RETRIES = 8
 def update(tmp_path_factory):
     """The key before the update, at the end of the swap, and when the tool has finished."""
     folder = tmp_path_factory.mktemp("first")
-    before = flash_of(first_release.locked(), first_store.contents())
+    before = flash_of(first_release.locked(), frozen_stores.contents())
     key = board(folder, before)
     assert describe(connect(key)).version == first_release.VERSION
     swapping, signed = watch_the_swap(key), folder / "next.signed"
@@ -42,7 +42,7 @@ def test_it_takes_todays_image_and_loses_nothing(update):
     description = describe(ctap)
     assert description.version != first_release.VERSION and description.tier == "locked"
     assert f"now runs {description.version}" in update.said
-    first_store.check(ctap, retries=ALL_RETRIES)
+    frozen_stores.check(ctap, retries=ALL_RETRIES)
     assert key.chip.faults == []
 
 
@@ -64,14 +64,14 @@ def test_it_then_refuses_the_first_release(update):
 def test_the_store_is_migrated_as_soon_as_the_image_is_confirmed(update):
     key = board(update.folder, update.trial)
     assert is_kept(key)
-    first_store.check(connect(key), retries=ALL_RETRIES)
+    frozen_stores.check(connect(key), retries=ALL_RETRIES)
     first = board(update.folder, with_store(update.before, key.flash[STORE]))
     assert describe(connect(first)).store == "newer"
 
 
 @pytest.mark.parametrize("name", ["v1-stuck", "v1-stuck-full"])
 def test_a_store_that_the_first_release_left_stuck_does_not_fail_the_trial(update, name):
-    key = board(update.folder, with_store(update.trial, first_store.contents(name)))
+    key = board(update.folder, with_store(update.trial, frozen_stores.contents(name)))
     assert is_kept(key)
     credential, _ = register(connect(key), ES256)
     log_in(replug(key), credential)
@@ -100,7 +100,7 @@ def test_it_goes_back_whole_if_power_fails_after_the_image_on_trial_has_written(
     ctap = connect(key)
     assert describe(ctap).version == first_release.VERSION
     assert key.flash[ACTIVE.start : ACTIVE.stop] == update.before[ACTIVE.start : ACTIVE.stop]
-    first_store.check(ctap, retries=ALL_RETRIES)
+    frozen_stores.check(ctap, retries=ALL_RETRIES)
 
 
 def test_a_store_that_the_image_on_trial_began_opens_in_the_first_release(update):

@@ -5,7 +5,7 @@ from types import SimpleNamespace
 
 import pytest
 
-import first_store
+import frozen_stores
 from dev import build
 from first_release import ACTIVE, BOOTLOADER_AND_KEY, UPDATE_KEY
 from locked_key import (
@@ -40,8 +40,8 @@ CONSTANTS = {
     "verifier": b"nestkey-firmware-manifest-v1",
 }
 OUT_OF_SERVICE = {
-    "damaged": first_store.closed(),
-    "newer": first_store.newer(),
+    "damaged": frozen_stores.closed(),
+    "newer": frozen_stores.newer(),
 }
 
 
@@ -58,7 +58,7 @@ def locked(tmp_path_factory):
         (folder / "next.signed").write_bytes(bytes(Package.sign(signer, BOARD, version, image)))
         return folder / "next.signed"
 
-    key = board(folder, flash_of(memory, first_store.contents()))
+    key = board(folder, flash_of(memory, frozen_stores.contents()))
     connect(key)
     image = images.read(build.update(BOARD)).tobinstr()
     return SimpleNamespace(folder=folder, flash=bytes(key.flash), image=image, sign=sign)
@@ -83,7 +83,7 @@ def test_a_bad_image_is_rolled_back_and_the_tool_says_so(locked, rollback):
     assert key.flash[ACTIVE.start :].startswith(locked.image)
     ctap = replug(key)
     assert transfer.standing(ctap.device) is Standing.ROLLED_BACK
-    first_store.check(ctap, retries=8)
+    frozen_stores.check(ctap, retries=8)
     result = nestkey(key, "update", "install", locked.sign(bytes(4)), "--wait=0", typed=PIN)
     assert result.exit_code == 0
 

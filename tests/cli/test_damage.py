@@ -4,7 +4,7 @@ import pytest
 from fido2.ctap1 import Ctap1
 from fido2.ctap2 import LargeBlobs
 
-import first_store
+import frozen_stores
 import store_layout
 from nestkey.ceremonies.client import log_in, register
 from nestkey.device import damage
@@ -15,7 +15,7 @@ from rig import ERR, ES256, PIN, connect, refused, verified_login, verified_pass
 
 @pytest.fixture
 def key(virtual_key_binary, state):
-    (state / "key.store").write_bytes(first_store.contents())
+    (state / "key.store").write_bytes(frozen_stores.contents())
     with VirtualKey(virtual_key_binary, state) as key:
         yield key
 

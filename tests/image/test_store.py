@@ -12,7 +12,7 @@ from fido2.ctap import CtapError
 from fido2.ctap2 import Config, CredentialManagement, LargeBlobs
 from fido2.ctap2.pin import ClientPin
 
-import first_store
+import frozen_stores
 import store_layout
 from dev.bench.commands import passkey_times
 from nestkey.ceremonies.client import RP_ID, descriptor, log_in, register
@@ -170,7 +170,7 @@ def goes_on(virtual_key_binary):
             for pin in PIN, "another":
                 with suppress(CtapError):
                     config = Config(ctap, *token(ctap, PERMISSION.AUTHENTICATOR_CFG, pin=pin))
-            first_store.go_round(ctap, config)
+            frozen_stores.go_round(ctap, config)
         assert passkeys_in(virtual.store.read_bytes()) == passkeys_in(store)
 
     # In RAM, since the virtual key waits for the disk at every page.
@@ -196,7 +196,7 @@ def nearly_empty(virtual_key_binary, tmp_path_factory):
     with VirtualKey(virtual_key_binary, tmp_path_factory.mktemp("k")) as key:
         ctap = connect(key)
         made = [register(ctap, ES256, user=user(it), options=RK)[0] for it in range(3)]
-        first_store.go_round(ctap, Config(ctap))
+        frozen_stores.go_round(ctap, Config(ctap))
     return key.store.read_bytes(), made
 
 
@@ -227,23 +227,23 @@ def test_a_power_cut_around_each_erase_loses_nothing_and_leaves_room(image, goes
         goes_on(key)
 
 
-@pytest.mark.parametrize("name", first_store.ROOM)
+@pytest.mark.parametrize("name", frozen_stores.ROOM)
 def test_a_released_store_opens_whole(image, name):
-    stored = passkeys_in(first_store.contents(name))
-    key = holding(image, first_store.contents(name))
-    first_store.check(connect(key), name)
+    stored = passkeys_in(frozen_stores.contents(name))
+    key = holding(image, frozen_stores.contents(name))
+    frozen_stores.check(connect(key), name)
     assert passkeys_in(key.flash[STORE]) == stored
 
 
 def test_a_store_that_the_first_release_left_stuck_goes_round_its_log_again(image):
-    key = holding(image, first_store.contents("v1-stuck"))
+    key = holding(image, frozen_stores.contents("v1-stuck"))
     ctap = connect(key)
-    first_store.go_round(ctap, Config(ctap, *token(ctap, PERMISSION.AUTHENTICATOR_CFG)))
+    frozen_stores.go_round(ctap, Config(ctap, *token(ctap, PERMISSION.AUTHENTICATOR_CFG)))
     assert sum(key.chip.flash.erases.values()) > 64
 
 
 def test_mending_a_full_stuck_store_can_be_cut_around_each_erase(image, goes_on):
-    store = first_store.contents("v1-stuck-full")
+    store = frozen_stores.contents("v1-stuck-full")
     connect(key := holding(image, store))
     cuts = list(around_each_erase(key.chip.flash.operations))
     assert len(cuts) >= 18
@@ -259,9 +259,9 @@ def test_mending_a_full_stuck_store_can_be_cut_around_each_erase(image, goes_on)
 
 
 def test_a_flipped_bit_in_the_pin_or_a_passkey_is_corrected(image):
-    store = bytearray(first_store.contents())
+    store = bytearray(frozen_stores.contents())
     for number in store_layout.PIN_RECORD, store_layout.PASSKEYS[1]:
         store[store_layout.cells(store)[number] + store_layout.VALUE + 9] ^= 16
     key = holding(image, bytes(store))
-    first_store.check(connect(key))
-    assert passkeys_in(key.flash[STORE]) == passkeys_in(first_store.contents())
+    frozen_stores.check(connect(key))
+    assert passkeys_in(key.flash[STORE]) == passkeys_in(frozen_stores.contents())

@@ -10,7 +10,7 @@ from contextlib import suppress
 import pytest
 from fido2.ctap2 import Config, LargeBlobs
 
-import first_store
+import frozen_stores
 import store_layout
 from nestkey.ceremonies.client import log_in, register
 from nestkey.device.vendor import describe
@@ -18,26 +18,26 @@ from nestkey.device.virtual import VirtualKey, wait_for_socket
 from rig import ES256, PERMISSION, RK, SILENT, connect, refused, token
 
 
-@pytest.mark.parametrize("name", first_store.ROOM)
+@pytest.mark.parametrize("name", frozen_stores.ROOM)
 def test_a_released_store_opens_whole_and_takes_a_round(virtual_key_binary, folder, name):
-    (folder / "key.store").write_bytes(first_store.contents(name))
+    (folder / "key.store").write_bytes(frozen_stores.contents(name))
     with VirtualKey(virtual_key_binary, folder) as key:
-        first_store.check(ctap := connect(key), name)
-        first_store.go_round(ctap, Config(ctap, *token(ctap, PERMISSION.AUTHENTICATOR_CFG)))
-    stores = first_store.contents(name), key.store.read_bytes()
+        frozen_stores.check(ctap := connect(key), name)
+        frozen_stores.go_round(ctap, Config(ctap, *token(ctap, PERMISSION.AUTHENTICATOR_CFG)))
+    stores = frozen_stores.contents(name), key.store.read_bytes()
     before, after = (store_layout.values(it, store_layout.PASSKEYS) for it in stores)
     assert before == after
 
 
 def test_the_stuck_stores_are_as_bad_as_their_names_say():
-    stuck, full = first_store.contents("v1-stuck"), first_store.contents("v1-stuck-full")
+    stuck, full = frozen_stores.contents("v1-stuck"), frozen_stores.contents("v1-stuck-full")
     assert not store_layout.free_pages(stuck) and not store_layout.free_pages(full)
     assert b"\xff" * store_layout.CELL_LEN not in full[store_layout.LOG_PAGES.start :]
     assert len({at // store_layout.PAGE_LEN for at in store_layout.cells(full).values()}) == 64
 
 
 def test_a_newer_store_is_refused_and_left_alone(virtual_key_binary, folder):
-    newer = first_store.contents().replace(b"nk\x01\xfe", b"nk\x02\xfd")
+    newer = frozen_stores.contents().replace(b"nk\x01\xfe", b"nk\x02\xfd")
     (folder / "key.store").write_bytes(newer)
     with VirtualKey(virtual_key_binary, folder) as key:
         ctap = connect(key)
@@ -85,7 +85,7 @@ def test_a_thousand_kills_under_load_lose_nothing_and_leave_room(virtual_key_bin
         ctap = connect(key)
         for user in range(users):
             load.register(ctap, user)
-        first_store.go_round(ctap, Config(ctap))
+        frozen_stores.go_round(ctap, Config(ctap))
     for _ in range(1000):
         left = key.store.read_bytes()
         with VirtualKey(virtual_key_binary, folder) as key:
@@ -100,7 +100,7 @@ def test_a_thousand_kills_under_load_lose_nothing_and_leave_room(virtual_key_bin
             killer.join()
     assert torn > 30, "the kills must come in the middle of changes"
     with VirtualKey(virtual_key_binary, folder) as key:
-        first_store.go_round(ctap := connect(key), Config(ctap))
+        frozen_stores.go_round(ctap := connect(key), Config(ctap))
         load.check(ctap, load.passkeys.values())
 
 
@@ -116,7 +116,7 @@ def test_a_full_disk_loses_nothing(virtual_key_binary, folder, pages):
         ctap = connect(key)
         for user in range(load.users):
             load.register(ctap, user)
-        first_store.go_round(ctap, Config(ctap))
+        frozen_stores.go_round(ctap, Config(ctap))
     command = [virtual_key_binary, "--socket", key.socket, "--store", key.store, "--touch", "auto"]
     with subprocess.Popen(command, preexec_fn=fill_the_disk, stderr=subprocess.DEVNULL) as process:
         try:
@@ -128,5 +128,5 @@ def test_a_full_disk_loses_nothing(virtual_key_binary, folder, pages):
         finally:
             process.kill()
     with VirtualKey(virtual_key_binary, folder) as key:
-        first_store.go_round(ctap := connect(key), Config(ctap))
+        frozen_stores.go_round(ctap := connect(key), Config(ctap))
         load.check(ctap, load.passkeys.values())

@@ -117,6 +117,8 @@ impl<F: MultiwriteNorFlash> LogStore<F> {
             self.append(key, 0, &[], checkpoint)?;
         }
         self.counter.restore(&mut self.region, checkpoint)?;
+        // These records nearly fill their pages, and a new key's first passkey should not wait.
+        self.spare_page(checkpoint)?;
         self.write_root(&self.root(None), checkpoint)
     }
 

@@ -28,7 +28,7 @@ const HEADER_LEN: usize = 4 * WORD;
 
 const _: () = assert!(HEADER_LEN + CELLS_PER_PAGE * CELL_LEN == PAGE_LEN);
 
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum State {
     /// It has no header, so it must be erased before use, however blank it looks.
     Raw,

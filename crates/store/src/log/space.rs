@@ -161,11 +161,11 @@ impl<F: MultiwriteNorFlash> LogStore<F> {
         Ok(cell.is_blank())
     }
 
-    /// The least worn free page, erased.
-    fn spare_page(&mut self, checkpoint: Checkpoint) -> Result<usize, Error> {
+    /// A free page, erased: the least worn of those that are already, if there are any.
+    pub(super) fn spare_page(&mut self, checkpoint: Checkpoint) -> Result<usize, Error> {
         let page = self
             .free_pages()
-            .min_by_key(|&page| (self.pages[page].wear, self.pages[page].state))
+            .min_by_key(|&page| (self.pages[page].state == State::Raw, self.pages[page].wear))
             .ok_or(Error::FailedClosed)?;
         // It may have been damaged since it was erased.
         let mut is_ready = self.pages[page].state == State::Spare
