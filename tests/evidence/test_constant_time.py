@@ -15,8 +15,11 @@ from nestkey.emulator.tock import TockKey
 from nestkey.emulator.trace import Tracer
 from rig import ES256, PERMISSION, PIN, SILENT, connect, flipped, replug, token
 
+#: The commonest length of an ECDSA signature. It is public, and moves what comes after it.
+USUAL_DER_LEN = 71
 #: The functions whose traces may differ from key to key. docs/security.md says why that is safe.
-PUBLIC_DER = ("der::", "memcpy", "memmove")
+COPIES = ("memcpy", "memmove")
+PUBLIC_DER = ("der::", *COPIES)
 SAMPLERS = ("rej_ntt_poly", "keep_half_bytes_below", "next_byte_up_to")
 #: The samplers call these with lengths that follow what they discard.
 FOR_SAMPLERS = ("Sponge::squeeze", "nestkey_keccak_read", "memmove")
@@ -106,8 +109,12 @@ def one_attempt(key, credential):
     ctap, costs = replug(without_noise(key)), {}
     for number in range(24):
         key.take_profile()
-        # The ECDSA half's length is public, and moves the ML-DSA half's scratch.
-        if len(login(ctap, credential, number).signature) not in (2420 + 70, 2420 + 72):
+        if len(login(ctap, credential, number).signature) in (
+            2420,
+            3309,
+            4627,
+            2420 + USUAL_DER_LEN,
+        ):
             costs[number] = sum(
                 it for name, it in key.take_profile().items() if "commitment" in name
             )
@@ -122,14 +129,17 @@ def trace_a_login(build, name, seed):
     key = build(seed, key)
     traced = Traced(without_noise(key) if uses_ml_dsa else key)
     trace = traced.of(partial(login, traced.ctap, credential, number))
+    while name == "ES256" and len(traced.result.signature) != USUAL_DER_LEN:
+        trace = traced.of(partial(login, traced.ctap, credential, number))
     assert len(trace) > 100_000 and trace.calls(IN_EACH_ATTEMPT) == uses_ml_dsa
     return trace
 
 
 def check_order(traces, allowed):
     """`varying` passes two functions that are each the same every time, but called in a secret
-    order. So the traces must also match step by step, but for the calls that may differ."""
-    calls = [it for it in (*allowed, *RUNNER) if it not in FOR_SAMPLERS or it in PUBLIC_DER]
+    order. So the traces must also match step by step, but for the calls that may differ. What
+    those share with other code, such as memcpy, is excused only when they call it."""
+    calls = [it for it in (*allowed, *RUNNER) if it not in (*FOR_SAMPLERS, *COPIES)]
     first, *others = (it.between(*CRYPTOGRAPHY).without_calls_to(*calls) for it in traces)
     assert len(first) > len(traces[0].between(*CRYPTOGRAPHY)) / 4
     assert [it for other in others if (it := first.first_difference(other))] == []
