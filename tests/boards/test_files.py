@@ -6,6 +6,7 @@ import subprocess
 import sys
 
 import pytest
+from fido2.ctap2.pin import ClientPin
 from typer.testing import CliRunner
 from uf2utils.file import UF2File
 
@@ -14,11 +15,11 @@ from dev.checkout import copy_to
 from nestkey import boards
 from nestkey.ceremonies.client import log_in, register
 from nestkey.cli import app
-from nestkey.emulator import EmulatedKey
+from nestkey.emulator import EmulatedKey, Reset
 from nestkey.errors import Failure, Status
 from nestkey.flashing import images
 from nestkey.update.package import Package
-from rig import HYBRID_87, RK, connect
+from rig import ERR, HYBRID_87, PERMISSION, PIN, RK, connect, refused, replug, token
 
 
 def test_an_outside_parser_reads_the_uf2_back():
@@ -35,6 +36,20 @@ def test_flashing_again_keeps_the_credentials_and_the_factory_bootloader():
     credential, _ = register(connect(first), HYBRID_87, options=RK)
     second = EmulatedKey(build.build(board).with_suffix(".hex"), board=board, flash=first.flash)
     log_in(connect(second), credential, discover=True)
+
+
+def test_a_dongle_keeps_its_count_of_wrong_pins_out_of_the_factory_bootloaders_way():
+    board, gpregret, gpregret2, nordics_bits = "nrf52840-dongle", 0x51C, 0x520, 0xA9
+    key = EmulatedKey(build.build(board), board=board)
+    ClientPin(connect(key)).set_pin(PIN)
+    retained = key.chip.power.readers
+    for status in ERR.PIN_INVALID, ERR.PIN_INVALID, ERR.PIN_AUTH_BLOCKED, ERR.PIN_AUTH_BLOCKED:
+        with refused(status):
+            token(connect(key), PERMISSION.CREDENTIAL_MGMT, pin="wrong")
+        assert retained[gpregret]() == retained[gpregret2]() & nordics_bits == 0
+        key.chip.request_reset(Reset.SOFTWARE)
+        key.wait(1)
+    token(replug(key), PERMISSION.CREDENTIAL_MGMT)
 
 
 def test_an_image_that_would_touch_a_bootloader_is_refused(image):
