@@ -12,6 +12,8 @@ from locked_key import board, confirmation, flash_of, is_kept, nestkey, watch_th
 from nestkey.ceremonies.client import log_in, register
 from nestkey.device.vendor import describe
 from nestkey.emulator import CYCLES_PER_MS, PowerCut
+from nestkey.update import keys
+from nestkey.update.package import Package
 from rig import ES256, HYBRID_87, PERMISSION, PIN, RK, STORE, connect, replug, token
 
 ALL_RETRIES = 8
@@ -59,6 +61,19 @@ def test_it_then_refuses_the_first_release(update):
     nestkey(key, "update", "sign", old, "--update-key", UPDATE_KEY)
     result = nestkey(key, "update", "install", old.with_suffix(".signed"), typed=PIN)
     assert result.exit_code == 1 and "older than the running firmware" in result.output
+
+
+def test_with_a_closed_store_its_owner_is_told_the_only_way_that_works(update):
+    key = board(update.folder, with_store(update.before, frozen_stores.closed()))
+    signed = update.folder / "short.signed"
+    package = Package.sign(keys.read_private(UPDATE_KEY), "nrf52840dk", 0x200, bytes(4))
+    signed.write_bytes(bytes(package))
+    refusal = nestkey(key, "update", "install", signed)
+    assert refusal.exit_code == 1
+    for said in refusal.output, nestkey(key, "info").output:
+        assert "only `nestkey reset` is left" in said and "--erase" not in said
+    replug(key).reset()
+    assert nestkey(key, "update", "install", signed, "--wait=0").exit_code == 0
 
 
 def test_the_store_is_migrated_as_soon_as_the_image_is_confirmed(update):
