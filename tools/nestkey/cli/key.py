@@ -38,7 +38,7 @@ ERR = CtapError.ERR
 _THROTTLED = Ctap2.CMD.CLIENT_PIN, Ctap2.CMD.CREDENTIAL_MGMT, Ctap2.CMD.CONFIG
 _LOCK_SECONDS = 3
 _PIN_BLOCKED = "the PIN is blocked. Only `nestkey reset` helps, and it erases every credential."
-_REPLUG = "three wrong PINs in a row. Unplug the key and plug it in again"
+_REPLUG = "three wrong PINs in a row, or the key has hung. Unplug the key and plug it in again"
 _REFUSALS = {
     ERR.PIN_BLOCKED: (_PIN_BLOCKED, Status.PIN),
     ERR.PIN_NOT_SET: ("the key has no PIN. Set one with `nestkey pin set`.", Status.PIN),
