@@ -83,6 +83,17 @@ def test_a_mistyped_passphrase_makes_no_key_and_an_empty_one_is_none(tmp_path, s
     assert sign(key).exit_code == 0
 
 
+def test_a_script_that_has_closed_standard_input_is_asked_nothing(tmp_path):
+    def run(*arguments):
+        command = ["sh", "-c", '"$@" <&-', "sh", sys.executable, "-m", "nestkey", "update"]
+        return subprocess.run([*command, *arguments], capture_output=True, check=False).returncode
+
+    assert run("keygen", tmp_path / "plain") == 0
+    keys.read_private(tmp_path / "plain")
+    keys.generate(tmp_path / "encrypted", lambda: PASSPHRASE)
+    assert run("sign", "any.elf", "--update-key", tmp_path / "encrypted") == Status.NOT_CONFIRMED
+
+
 def test_a_key_file_of_the_first_release_signs_with_no_question(sign):
     result = sign(first_release.UPDATE_KEY)
     assert result.exit_code == 0 and "assphrase" not in result.output

@@ -1,6 +1,5 @@
 """Runs a request that a key allows only just after it has been plugged in."""
 
-import sys
 import time
 from collections.abc import Callable
 from contextlib import suppress
@@ -9,7 +8,7 @@ from fido2.ctap import CtapError
 from fido2.hid import ConnectionFailure
 
 from nestkey.cli.key import Key, open_key
-from nestkey.cli.terminal import tell
+from nestkey.cli.terminal import has_terminal, tell
 from nestkey.device.discovery import find_keys, open_device
 from nestkey.errors import Failure, Status
 
@@ -30,7 +29,7 @@ def run_in_time(
         prepare(key)
         if _is_allowed(request, key):
             return key
-        if not sys.stdin.isatty():
+        if not has_terminal():
             raise too_late
         tell(f"Unplug the key and plug it in again, since {rule}.")
         await_unplugging(key)

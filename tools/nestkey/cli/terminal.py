@@ -54,6 +54,11 @@ def fields(values: Mapping[str, object]) -> list[str]:
     return table((label, value) for label, value in values.items() if value not in (None, ""))
 
 
+def has_terminal() -> bool:
+    """Whether there is a person to ask. A service may have closed standard input altogether."""
+    return sys.stdin is not None and sys.stdin.isatty()
+
+
 def confirm(question: str, yes: bool = False) -> None:
     """Return only if the user agrees, now or beforehand with `--yes`."""
     if not yes and (_ask(f"{question} [y/N] ") or "").strip().lower() not in ("y", "yes"):
@@ -69,7 +74,9 @@ def ask_secret(prompt: str, optional: bool = False) -> str:
 
 
 def _ask(prompt: str, hidden: bool = False) -> str | None:
-    at_terminal = sys.stdin.isatty()
+    if sys.stdin is None:
+        return None
+    at_terminal = has_terminal()
     try:
         if hidden and at_terminal:
             return getpass(printable(prompt))

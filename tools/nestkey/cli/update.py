@@ -1,6 +1,5 @@
 """`nestkey update`: signed firmware for a locked key."""
 
-import sys
 import time
 from contextlib import suppress
 from functools import partial
@@ -14,7 +13,7 @@ from rich.progress import Progress
 
 from nestkey.cli.key import Key, KeyOption, open_key
 from nestkey.cli.replug import run_in_time
-from nestkey.cli.terminal import JsonOption, ask_secret, fields, show, tell
+from nestkey.cli.terminal import JsonOption, ask_secret, fields, has_terminal, show, tell
 from nestkey.device.discovery import find_keys
 from nestkey.errors import Failure, Status
 from nestkey.update import keys, transfer
@@ -48,7 +47,7 @@ def keygen(
 
 
 def _offer_passphrase() -> str:
-    if not sys.stdin.isatty():
+    if not has_terminal():
         return ""
     passphrase = ask_secret("Passphrase for the private key (Enter for none)", optional=True)
     if passphrase and ask_secret("The same passphrase again", optional=True) != passphrase:
