@@ -4,6 +4,8 @@ import struct
 from types import SimpleNamespace
 
 import pytest
+from fido2.ctap import CtapError
+from fido2.ctap2.pin import ClientPin
 
 import frozen_stores
 from dev import build
@@ -26,7 +28,7 @@ from nestkey.update import keys, transfer
 from nestkey.update.locking import provision
 from nestkey.update.package import Package, header_of
 from nestkey.update.transfer import Standing
-from rig import ERR, PIN, STORE, connect, flipped, refused, replug
+from rig import ERR, PERMISSION, PIN, STORE, connect, flipped, refused, replug, token
 from thumb import SPIN, setting
 
 BOARD = "nrf52840dk"
@@ -164,6 +166,53 @@ def test_that_takes_a_press_and_a_key_that_has_just_been_plugged_in(locked, roll
     trial = board(locked.folder, with_note(with_store(rollback.sound_trial, store), key))
     assert is_kept(trial)
     assert describe(connect(trial)).store == state and trial.flash[STORE] == store
+
+
+def wear_out_the_store(key):
+    """One bit of each word no longer takes a write."""
+
+    def spoil(changed):
+        if len(changed) == 4 and STORE.start <= changed.start < STORE.stop:
+            key.flash[changed.start] |= 1
+
+    key.chip.flash.watchers.append(spoil)
+
+
+@pytest.mark.parametrize(
+    "spoil",
+    [wear_out_the_store, lambda key: key.chip.rng.stick(0xA5)],
+    ids=["worn store", "no noise"],
+)
+def test_a_key_that_cannot_check_its_pin_for_another_reason_is_updated_too(locked, rollback, spoil):
+    key, signed = board(locked.folder, locked.flash), locked.sign(bytes(4))
+    spoil(key)
+    assert "failed" in nestkey(key, "passkeys", "list", typed=PIN).output
+    replug(key)
+    key.wait(10_000)
+    late = nestkey(key, "update", "install", signed)
+    assert late.exit_code == 1 and "within 10 seconds" in late.output
+    replug(key)
+    result = nestkey(key, "update", "install", signed, "--wait=0")
+    assert result.exit_code == 0 and "Touch the key" in result.output, result.output
+
+    trial = board(locked.folder, with_note(with_store(rollback.sound_trial, key.flash[STORE]), key))
+    spoil(trial)
+    assert is_kept(trial)
+
+
+def test_wrong_pins_never_make_a_press_enough_and_a_blocked_pin_takes_a_reset(locked):
+    key, package = board(locked.folder, locked.flash), Package.read(locked.sign(bytes(4)))
+    while ClientPin(ctap := replug(key)).get_pin_retries()[0]:
+        for _ in range(3):
+            with refused(ERR.PUAT_REQUIRED):
+                transfer.install(ctap.device, package)
+            with pytest.raises(CtapError):
+                token(ctap, PERMISSION.AUTHENTICATOR_CFG, pin="wrong")
+    with refused(ERR.PUAT_REQUIRED):
+        transfer.install(ctap.device, package)
+    assert not key.presses
+    ctap.reset()
+    transfer.install(ctap.device, package)
 
 
 def test_the_bootloader_write_protects_itself_and_the_update_key(locked):

@@ -7,7 +7,8 @@ from pathlib import Path
 from typing import Annotated
 
 import typer
-from fido2.ctap2.pin import ClientPin
+from fido2.ctap import CtapError
+from fido2.ctap2.pin import ClientPin, PinProtocol
 from rich.console import Console
 from rich.progress import Progress
 
@@ -24,7 +25,8 @@ from nestkey.update.transfer import Standing
 WAIT_SECONDS = 120
 POLL_SECONDS = 1
 TOO_LATE = (
-    "a key whose store is out of service takes an update only within 10 seconds of being plugged in"
+    "a key whose store or random number generator is out of service takes an update only within "
+    "10 seconds of being plugged in"
 )
 
 app = typer.Typer(help="Make, sign and install updates for a locked key.", no_args_is_help=True)
@@ -93,8 +95,9 @@ def install(
 ) -> None:
     """Install a signed update, and wait to see whether the key keeps it.
 
-    It takes the PIN, if one is set, and a touch. A key whose store is out of service cannot check
-    a PIN, and takes the touch alone within 10 seconds of being plugged in.
+    It takes the PIN, if one is set, and a touch. A key whose store or random number generator is
+    out of service cannot check a PIN, and takes the touch alone within 10 seconds of being plugged
+    in.
     """
     package = Package.read(file)
     facts = package.describe()
@@ -118,7 +121,16 @@ def _check_kind(key: Key) -> None:
 
 
 def _send(package: Package, key: Key) -> None:
-    token = key.token(ClientPin.PERMISSION.AUTHENTICATOR_CFG) if key.has_pin else None
+    # Only the key knows whether it can check its PIN. It also refuses a bad update sooner so.
+    try:
+        _transfer(package, key, None)
+    except CtapError as error:
+        if error.code != CtapError.ERR.PUAT_REQUIRED:
+            raise
+        _transfer(package, key, key.token(ClientPin.PERMISSION.AUTHENTICATOR_CFG))
+
+
+def _transfer(package: Package, key: Key, token: tuple[PinProtocol, bytes] | None) -> None:
     with Progress(console=Console(stderr=True), transient=True) as progress:
         task = progress.add_task("Sending", total=len(package.image))
         transfer.install(

@@ -48,6 +48,7 @@ impl<'a> Loan<'a> {
     fn consent(&mut self) -> Consent<'_, 'a> {
         Consent {
             vault: &mut self.vault,
+            rng: &mut self.rng,
             prompt: &mut self.prompt,
             token: &mut self.auth.token,
         }

@@ -1,10 +1,11 @@
 //! The hook through which a runner adds commands of its own.
 
 use crate::keys::pin_protocol::AuthParam;
+use crate::keys::random::Rng;
 use crate::policy::pin::token::{Permissions, Token};
 use crate::policy::prompt::Prompt;
 use crate::vault::pin::Pin;
-use crate::vault::{self, Vault};
+use crate::vault::{Error, Vault};
 use crate::wire::MESSAGE_LEN;
 use crate::wire::status::{self, Status};
 
@@ -73,6 +74,7 @@ impl VendorRequest<'_> {
 /// and a pinUvAuthParam, if the request has them.
 pub struct Consent<'c, 'a> {
     pub(super) vault: &'c mut Vault<'a>,
+    pub(super) rng: &'c mut Rng<'a>,
     pub(super) prompt: &'c mut Prompt<'a>,
     pub(super) token: &'c mut Token,
 }
@@ -107,16 +109,23 @@ impl Consent<'_, '_> {
     }
 
     /// As [`Self::approve`], for a command that may be the only way to mend a key, such as an
-    /// update. Where the PIN cannot be read, because the store is closed or from a later release, a
-    /// press alone does, within 10 s of plugging in. Later than that, the status is 0x30.
+    /// update. Where the key cannot check a PIN, a press alone does, within 10 s of plugging in.
+    /// Later than that, the status is 0x30.
+    ///
+    /// That is so when the store is closed, worn out or from a later release, and when there is no
+    /// noise to make a token from. A PIN that is blocked does not count, since a host can block it.
     pub fn approve_or_rescue(
         &mut self,
         message: &[&[u8]],
         param: Option<(u8, &[u8])>,
     ) -> Result<(), u8> {
-        match Pin::exists(self.vault) {
-            Err(vault::Error::Damaged | vault::Error::Newer) => self.prompt.require_replug()?,
-            _ => self.verify_pin(message, param)?,
+        let cannot_check = match Pin::exists(self.vault) {
+            Ok(exists) => exists && param.is_none() && self.rng.fill(&mut []).is_err(),
+            Err(error) => matches!(error, Error::Damaged | Error::Newer | Error::Flash),
+        };
+        match cannot_check {
+            true => self.prompt.require_replug()?,
+            false => self.verify_pin(message, param)?,
         }
         self.await_press()
     }
