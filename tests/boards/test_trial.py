@@ -22,6 +22,7 @@ from locked_key import (
 )
 from nestkey import boards
 from nestkey.device.vendor import describe
+from nestkey.emulator import PowerCut
 from nestkey.emulator.cpu import RAM_START
 from nestkey.flashing import images
 from nestkey.update import keys, transfer
@@ -166,6 +167,18 @@ def test_that_takes_a_press_and_a_key_that_has_just_been_plugged_in(locked, roll
     trial = board(locked.folder, with_note(with_store(rollback.sound_trial, store), key))
     assert is_kept(trial)
     assert describe(connect(trial)).store == state and trial.flash[STORE] == store
+
+
+@pytest.mark.parametrize("before_the_end", [2, 6, 11, 13])
+def test_an_update_that_loses_power_as_it_orders_the_swap_can_be_sent_again(locked, before_the_end):
+    whole, key = (board(locked.folder, with_store(locked.flash, b"")) for _ in range(2))
+    package = Package.read(locked.sign(bytes(4)))
+    transfer.install(whole.device(), package)
+    key.chip.flash.cut_after(len(whole.chip.flash.operations) - before_the_end)
+    with pytest.raises(PowerCut):
+        transfer.install(key.device(), package)
+    transfer.install(replug(key).device, package)
+    assert key.flash[: ACTIVE.stop] == whole.flash[: ACTIVE.stop]
 
 
 def wear_out_the_store(key):

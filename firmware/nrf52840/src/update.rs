@@ -3,9 +3,10 @@
 use cortex_m::peripheral::SCB;
 use embassy_boot::{BlockingFirmwareState, State};
 use embassy_time::{Duration, Instant};
+use embedded_storage::nor_flash::NorFlash;
 use nestkey_authenticator::{Consent, Firmware, Vendor, VendorRequest};
 use nestkey_bootloader::{Partition, StatePage, partition};
-use nestkey_layout::{LOCKED, MAP};
+use nestkey_layout::{LOCKED, MAP, PAGE};
 use nestkey_update::{Progress, Refusal, UPDATE_KEY_LEN, Updater, is_update};
 
 use crate::flash::{Flash, SharedFlash};
@@ -115,6 +116,10 @@ impl<'f> Updates<'f> {
         }
         if updater.serve(consent, request.channel(), request.message())? == Progress::Verified {
             self.faults.note(self.flash).or(Err(Refusal::Flash))?;
+            // embassy-boot writes to the page before it erases it, and a power cut in an earlier
+            // update may have left it half erased.
+            let erased = StatePage::new(self.flash).erase(0, PAGE);
+            erased.or(Err(Refusal::Flash))?;
             with_state(self.flash, |state| state.mark_updated()).or(Err(Refusal::Flash))?;
             self.stage = Stage::Restarting(Instant::now() + RESET_DELAY);
         }
