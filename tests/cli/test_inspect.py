@@ -203,6 +203,28 @@ def test_the_last_line_and_strict_say_when_nothing_was_verified(nestkey, save):
         nestkey("inspect", "--strict", save("a.json", document), status=1)
 
 
+def test_a_key_that_a_login_brings_along_is_not_taken_for_the_registered_one(nestkey, save):
+    owner, impostor = ScriptedCredential("hybrid-44"), ScriptedCredential("hybrid-44")
+    registration = save("registration.json", owner.create(OPTIONS))
+    impostor.id = owner.id
+    claimed = inspection.parse(json.dumps(impostor.create(OPTIONS)).encode()).credential
+    claim = {inspection.CREDENTIAL_MEMBER: websafe_encode(claimed)}
+    login = save("login.json", impostor.get(OPTIONS) | claim)
+
+    assert nestkey("inspect", login).endswith("only with the public key in the same file.\n")
+    report = nestkey("inspect", login, "--json")
+    assert (report["public_key_from"], report["checks"]["credential"]["valid"]) == ("login", None)
+    report = nestkey("inspect", login, "--registration", registration, "--json", status=1)
+    assert (report["public_key_from"], report["verified"]) == ("registration", False)
+    forged = save("forged.json", impostor.get(OPTIONS, damage=flip_last_bit) | claim)
+    assert "FAILED to verify" in nestkey("inspect", forged, status=1)
+
+
+def test_json_that_a_console_has_quoted_is_named_as_that(nestkey, save):
+    quoted = json.dumps(ScriptedCredential("ES256").create(OPTIONS))
+    assert "quoted string" in nestkey("inspect", save("a.json", quoted), status=5)
+
+
 def test_only_names_that_dns_allows_are_tried_as_the_rp_id(nestkey, save, monkeypatch):
     hashed, sha256 = [], inspection.sha256
     monkeypatch.setattr(inspection, "sha256", lambda it: hashed.append(len(it)) or sha256(it))

@@ -3,7 +3,7 @@
 import json
 from base64 import b64decode
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from hashlib import sha256
 from typing import Any, TypeVar
 from urllib.parse import urlsplit
@@ -64,6 +64,8 @@ def parse(content: bytes) -> Ceremony:
         document = json.loads(content)
     except (ValueError, RecursionError) as error:
         raise Unreadable(f"it is not JSON: {error}") from None
+    if isinstance(document, str):
+        raise Unreadable("it is one quoted string, as a console shows it. Save the text within")
     response = document.get("response") if isinstance(document, dict) else None
     if not isinstance(response, dict):
         raise Unreadable('it has no "response" object. Save JSON.stringify(credential)')
@@ -109,6 +111,8 @@ def report(ceremony: Ceremony, registration: Ceremony | None) -> dict[str, Any]:
     else:
         credential = (registration or ceremony).credential
         details = _key_details(credential) if credential else _guess(ceremony.signature)
+        source = "registration" if registration else "login"
+        details["public_key_from"] = source if credential else None
         details["signature_bytes"] = len(ceremony.signature)
         details["user_handle"] = websafe_encode(ceremony.user_handle) or None
         checks |= _judge_login(ceremony, registration)
@@ -139,7 +143,7 @@ def _member(parent: Mapping[str, Any], name: str, decode: Callable[[bytes], T]) 
             raise Unreadable(f'"{name}" is over {MAX_CBOR_BYTES >> 10} KiB, the limit for it')
         return decode(data)
     except MALFORMED as error:
-        raise Unreadable(f'"{name}" is damaged: {error}') from None
+        raise Unreadable(f'"{name}" is damaged: {str(error).rstrip(".")}') from None
 
 
 def _key_details(credential: AttestedCredentialData) -> dict[str, Any]:
@@ -214,8 +218,13 @@ def _judge_login(login: Ceremony, registration: Ceremony | None) -> dict[str, Ve
     message = login.auth_data + login.client_data.hash
     signature = judge_signature(credential.public_key, message, login.signature)
     if registration is None:
-        same = _judge_same("file's public key", credential, login.credential_id)
-        return {"credential": same, "signature": signature}
+        # Whoever wrote the file chose this key, so nothing ties it to a registered credential.
+        owner = Verdict(None, "the public key is the file's own claim: --registration checks it")
+        if credential.credential_id != login.credential_id:
+            owner = _judge_same("file's public key", credential, login.credential_id)
+        if signature.valid:
+            signature = replace(signature, note="signed by the key that the file names")
+        return {"credential": owner, "signature": signature}
     before, now = registration.auth_data, login.auth_data
     checks = {
         "credential": _judge_same("registration", credential, login.credential_id),

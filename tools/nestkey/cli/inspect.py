@@ -17,6 +17,7 @@ CONCLUSIONS = {
     False: "The signature FAILED to verify.",
     None: "The signature was NOT checked.",
 }
+ON_ITS_OWN = "The signature was verified, but only with the public key in the same file."
 
 
 def inspect(
@@ -90,4 +91,6 @@ def _lines(report: dict[str, Any]) -> list[str]:
                 (MARKS[half["valid"]], f"  {half['name']} half", f"{half['size']:,} bytes")
                 for half in verdict["halves"]
             ]
-    return [*fields(facts), "", *table(checks), "", CONCLUSIONS[report["verified"]]]
+    on_its_own = report["verified"] and report.get("public_key_from") == "login"
+    conclusion = ON_ITS_OWN if on_its_own else CONCLUSIONS[report["verified"]]
+    return [*fields(facts), "", *table(checks), "", conclusion]
