@@ -145,17 +145,37 @@ def test_one_command_opens_a_browser_that_sees_the_key(need, virtual_key_binary,
             site.terminate()
 
 
-def test_a_saved_login_verifies_on_its_own(key, browser, page, folder):
+def test_a_saved_login_verifies_alone_and_against_its_registration(key, browser, page, folder):
     downloads = {"behavior": "allow", "downloadPath": str(folder)}
     browser.execute_cdp_cmd("Browser.setDownloadBehavior", downloads)
+
+    def save(link, name):
+        (folder / name).unlink(missing_ok=True)
+        browser.find_element("id", link).click()
+        WebDriverWait(browser, 120).until(lambda _: (folder / name).exists())
+        return str(folder / name)
+
+    def inspect(*arguments):
+        return CliRunner().invoke(app, ["inspect", "--strict", *arguments]).output
+
     page.press("#register", "saver", "hybrid-65")
     browser.refresh()
     page.settle()
     page.press("#login", "saver")
-    page.click("#download")
-    WebDriverWait(browser, 120).until(lambda _: (folder / "login.json").exists())
-    result = CliRunner().invoke(app, ["inspect", "--strict", str(folder / "login.json")])
-    assert result.output.endswith("The signature was verified.\n") and "hybrid-65" in result.output
+    login = save("download", "login.json")
+    assert inspect(login).endswith("verified, but only with the public key in the same file.\n")
+    registration = save("download-registration", "registration.json")
+    assert inspect(login, "-r", registration).endswith("The signature was verified.\n")
+
+    page.run("""
+        const real = PublicKeyCredential.prototype.toJSON;
+        PublicKeyCredential.prototype.toJSON = function () {
+            const json = real.call(this);
+            json.response.signature = json.response.signature.slice(0, -8) + "AAAAAAAA";
+            return json;
+        };""")
+    assert "refused" in page.press("#login", "saver")
+    assert "FAILED to verify" in inspect(save("download", "login.json"))
 
 
 def test_a_stale_tab_changes_nothing_and_its_error_is_in_view_on_a_phone(key, browser, page, site):

@@ -119,10 +119,13 @@ def test_a_credential_is_removed_only_after_a_login_with_another(visitor, classi
     assert elsewhere.log_in("alice", classical).status_code == 403
 
 
-def test_the_first_releases_database_gains_dates(visitor, classical, new_visitor, tmp_path):
+def test_the_first_releases_database_gains_tables(visitor, classical, new_visitor, tmp_path):
     with closing(sqlite3.connect(tmp_path / "site.sqlite3")) as connection:
-        connection.execute("DROP TABLE credential_dates")
+        connection.executescript("DROP TABLE credential_dates; DROP TABLE registrations")
     visitor = new_visitor()
-    visitor.log_in("alice", classical)
-    visitor.upgrade()
+    assert visitor.log_in("alice", classical).json["report"]["registration"] is None
+    hybrid = visitor.upgrade()
+    registration = visitor.log_in("alice", hybrid).json["report"]["registration"]
+    assert set(registration) == {"id", "rawId", "type", "response"}
+    assert registration["rawId"] == websafe_encode(hybrid.id)
     assert [bool(it["added"]) for it in visitor.account["credentials"]] == [True, False]

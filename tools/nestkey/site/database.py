@@ -109,12 +109,19 @@ class Database:
         query = f"{_CREDENTIALS} WHERE account = ? ORDER BY credentials.rowid DESC"
         return [_credential(row) for row in self._execute(query, (account.id,))]
 
-    def add_credential(self, new: Credential, counter: int) -> None:
+    def add_credential(self, new: Credential, counter: int, response: dict[str, Any]) -> None:
         self._execute(
             "INSERT INTO credentials VALUES (?, ?, ?, ?, ?, ?)",
             (new.id, new.account.id, new.user_handle, bytes(new.attested), counter, new.passkey),
         )
         self._execute("INSERT INTO credential_dates VALUES (?, ?)", (new.id, time.time()))
+        self._execute("INSERT INTO registrations VALUES (?, ?)", (new.id, json.dumps(response)))
+
+    def registration(self, credential: Credential) -> dict[str, Any] | None:
+        """The response that registered `credential`, if that was kept."""
+        query = "SELECT response FROM registrations WHERE credential = ?"
+        row = self._execute(query, (credential.id,)).fetchone()
+        return dict(json.loads(row["response"])) if row else None
 
     def remove_credential(self, credential: Credential) -> None:
         self.close_sessions_of(credential)

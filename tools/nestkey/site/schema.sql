@@ -23,6 +23,12 @@ CREATE TABLE IF NOT EXISTS credential_dates (
     added REAL NOT NULL
 );
 
+-- The registration as JSON, for `nestkey inspect`. The first release did not keep it.
+CREATE TABLE IF NOT EXISTS registrations (
+    credential BLOB PRIMARY KEY REFERENCES credentials ON DELETE CASCADE,
+    response TEXT NOT NULL
+);
+
 -- A token is stored as the SHA-256 of the cookie's value.
 CREATE TABLE IF NOT EXISTS sessions (
     token BLOB PRIMARY KEY,

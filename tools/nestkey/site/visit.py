@@ -76,7 +76,7 @@ class Visit:
         with self.database.transaction():
             self._require_unused(state["name"])
             account = self.database.add_account(state["name"])
-            self._enter(self._keep(account, state, auth_data), by_login=False)
+            self._enter(self._keep(account, state, auth_data, response), by_login=False)
         return report
 
     def begin_upgrade(self, algorithms: Sequence[Algorithm], passkey: bool) -> Json:
@@ -92,7 +92,7 @@ class Visit:
         state = self._take_ceremony("upgrade")
         auth_data, report = self._verify_creation(state, response)
         with self.database.transaction():
-            self._keep(self._fresh_session().credential.account, state, auth_data)
+            self._keep(self._fresh_session().credential.account, state, auth_data, response)
             self.database.spend_login(self.token)
         return report
 
@@ -137,7 +137,7 @@ class Visit:
                 message = "The signature counter did not go up, so the key may have been cloned."
                 raise Refusal(message, HTTPStatus.FORBIDDEN)
             self._enter(credential, by_login=True)
-        return report
+        return report | {"registration": self.database.registration(credential)}
 
     def refuse_classical(self, refuse: bool) -> None:
         """It takes a hybrid login: that proves a way back in, and no classical key can undo it."""
@@ -256,13 +256,15 @@ class Visit:
             _require_valid(verdict, report)
         return auth_data, report
 
-    def _keep(self, account: Account, state: Json, auth_data: AuthenticatorData) -> Credential:
+    def _keep(
+        self, account: Account, state: Json, auth_data: AuthenticatorData, response: Json
+    ) -> Credential:
         assert auth_data.credential_data is not None
         user_handle = bytes.fromhex(state["user_handle"])
         credential = Credential(account, user_handle, auth_data.credential_data, state["passkey"])
         if self.database.credential(credential.id):
             raise Refusal("That credential is registered already.", HTTPStatus.CONFLICT)
-        self.database.add_credential(credential, auth_data.counter)
+        self.database.add_credential(credential, auth_data.counter, _signed_part(response))
         return credential
 
     def _credential_of(self, login: AuthenticationResponse, allowed: list[str]) -> Credential:
@@ -304,6 +306,13 @@ def _clean_name(name: str) -> str:
     if len(name.encode()) > MAX_NAME_BYTES:
         raise Refusal(f"A name is at most {MAX_NAME_BYTES} bytes long.")
     return name
+
+
+def _signed_part(registration: Json) -> Json:
+    """The members that were verified. The rest may be anything, even an extension's secret."""
+    signed = {it: registration["response"][it] for it in ("clientDataJSON", "attestationObject")}
+    credential_id = registration["rawId"]
+    return {"id": credential_id, "rawId": credential_id, "type": "public-key", "response": signed}
 
 
 def _tag(user_handle: bytes) -> str:

@@ -47,10 +47,16 @@ export async function ceremony(kind, request, withPrf) {
   // The extension results hold the PRF's secret, which is not for the server.
   const json = { ...credential.toJSON(), clientExtensionResults: {} };
   const prf = withPrf && (await describePrf(credential.getClientExtensionResults().prf, creating));
-  const answer = await api(`${kind}/finish`, json);
-  // A login holds no public key. With it, “nestkey inspect” can verify the file on its own.
-  if (!creating) json.attestedCredentialData = answer.report.attested_credential_data;
-  return { ...answer, kind, browserMs, json, prf };
+  const seen = ({ report }) => {
+    // A login holds no public key. With it, “nestkey inspect” can verify the file on its own.
+    if (!creating && report) json.attestedCredentialData = report.attested_credential_data;
+    return { kind, browserMs, json, prf };
+  };
+  const answer = await api(`${kind}/finish`, json).catch((refusal) => {
+    // A response that the site refuses is the one most worth inspecting.
+    throw Object.assign(refusal, seen(refusal));
+  });
+  return { ...answer, ...seen(answer) };
 }
 
 function whyNotCreated(error, algorithm) {

@@ -76,14 +76,18 @@ async function remove(credential) {
   say("good", `Removed ${credential.algorithm} ${credential.tag}.${rest}`);
 }
 
+/** Makes `link` save `json`, or hides the words around it if there is none. */
+function offer(link, name, json) {
+  link.parentElement.hidden = !json;
+  if (!json) return;
+  URL.revokeObjectURL(link.href);
+  link.href = URL.createObjectURL(new Blob([JSON.stringify(json, null, 2)], { type: "application/json" }));
+  link.download = name;
+}
+
 function showReport({ report, kind, browserMs, json, prf }) {
-  $("export").hidden = !json;
-  if (json) {
-    URL.revokeObjectURL($("download").href);
-    const file = new Blob([JSON.stringify(json, null, 2)], { type: "application/json" });
-    $("download").href = URL.createObjectURL(file);
-    $("download").download = kind === "login" ? "login.json" : "registration.json";
-  }
+  offer($("download"), kind === "login" ? "login.json" : "registration.json", json);
+  offer($("download-registration"), "registration.json", report?.registration);
   $("halves").replaceChildren(...(report ? [nestedHalves(report.verdict)] : []));
   const figures = !report ? {} : {
     Algorithm: report.algorithm,
