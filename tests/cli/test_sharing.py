@@ -89,6 +89,18 @@ def other_key(path, command, answer):
     return hidraw(path, from_client)
 
 
+@pytest.mark.parametrize("protocols", [{}, {6: [9]}, {6: [1]}])
+def test_a_key_with_an_unreadable_pin_hides_no_other(key, state, nestkey, monkeypatch, protocols):
+    """Its PIN protocol is missing or unknown, or its answer about the tries left is no number."""
+    monkeypatch.setenv("PATH", str(state))
+    answer = b"\0" + cbor.encode(INFO | {4: {"clientPin": True}} | protocols)
+    with other_key(state / "a.sock", CTAPHID.CBOR, answer):
+        output = nestkey("doctor", status=Status.REFUSED)
+        assert "cannot read" in output and "store is sound" in output
+        for command in ["info"], ["pin", "change"]:
+            nestkey(*command, "--key", state / "a.sock", status=Status.NO_KEY)
+
+
 def test_a_key_whose_maps_are_out_of_order_is_listed(state, nestkey):
     unsorted = b"\0\xa2" + b"".join(map(cbor.encode, (3, INFO[3], 1, INFO[1])))
     with other_key(state / "a.sock", CTAPHID.CBOR, unsorted):

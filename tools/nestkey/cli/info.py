@@ -58,7 +58,7 @@ def facts_of(key: Key) -> dict[str, Any]:
         "extensions": key.info.extensions,
         "options": key.info.options,
         "pin_set": key.has_pin,
-        "pin_retries": key.client_pin.get_pin_retries()[0] if key.has_pin else None,
+        "pin_retries": key.pin_retries()[0] if key.has_pin else None,
         "passkeys_remaining": key.info.remaining_disc_creds,
     }
 

@@ -66,16 +66,13 @@ class Key:
         #: `None` if this is not a nestkey.
         self.description: vendor.Description | None = None
         channel.on_wait = self._explain_wait
-        try:
+        with self._understanding():
             # Some makers' keys send maps out of order, which does no harm here.
             self.ctap = Ctap2(device, strict_cbor=False)
             self.info = self.ctap.info
             # Decoding is lazy about a list's items, and every command reads these.
             self.algorithms()
             self.description = vendor.describe(self.ctap)
-        except MALFORMED:
-            message = f"the key at {path} describes itself in a way that we cannot read."
-            raise Failure(message, Status.NO_KEY) from None
         self._pin: str | None = None
 
     def refresh(self) -> None:
@@ -95,7 +92,14 @@ class Key:
     def client_pin(self) -> ClientPin:
         if "clientPin" not in self.info.options:
             raise Failure("this key cannot have a PIN.")
-        return ClientPin(self.ctap)
+        with self._understanding():
+            return ClientPin(self.ctap)
+
+    def pin_retries(self) -> tuple[int, bool]:
+        """The tries that are left, and whether the key must be plugged in again before the next."""
+        with self._understanding():
+            retries, needs_replug = self.client_pin.get_pin_retries()
+            return int(retries), bool(needs_replug)
 
     @property
     def has_store(self) -> bool:
@@ -112,7 +116,7 @@ class Key:
         if not self.has_pin:
             raise Failure(*_REFUSALS[ERR.PIN_NOT_SET])
         if self._pin is None:
-            retries, needs_replug = self.client_pin.get_pin_retries()
+            retries, needs_replug = self.pin_retries()
             if retries == 0:
                 raise Failure(_PIN_BLOCKED, Status.PIN)
             if needs_replug:
@@ -144,6 +148,14 @@ class Key:
             with suppress(CtapError):
                 self.device.lock(seconds)
 
+    @contextmanager
+    def _understanding(self) -> Iterator[None]:
+        try:
+            yield
+        except MALFORMED:
+            message = f"the key at {self.path} describes itself in a way that we cannot read."
+            raise Failure(message, Status.NO_KEY) from None
+
     def _explain_wait(self, wait: Wait) -> None:
         if wait == Wait.OTHER_PROGRAM:
             tell("Waiting for another program to finish with the key. A browser may want a touch.")
@@ -156,7 +168,7 @@ class Key:
     def explain(self, error: CtapError) -> Failure:
         """A status of the key's, as a message for its owner."""
         if error.code in (ERR.PIN_INVALID, ERR.PIN_AUTH_BLOCKED):
-            retries, _ = self.client_pin.get_pin_retries()
+            retries, _ = self.pin_retries()
             cause = "wrong PIN" if error.code == ERR.PIN_INVALID else _REPLUG
             return Failure(f"{cause}: {_tries(retries)}." if retries else _PIN_BLOCKED, Status.PIN)
         if error.code == vendor.STORE_DAMAGED and (description := vendor.describe(self.ctap)):
