@@ -43,3 +43,4 @@ def test_firmware_without_the_settings_is_named_before_any_touch(key, nestkey, m
     for setting in ("compatibility", "on"), ("attestation", "generated"):
         output = nestkey("config", *setting, status=Status.REFUSED)
         assert "Update the key" in output and "Touch" not in output
+    assert "Touch" not in nestkey("config", "compatibility", "off")

@@ -1,8 +1,10 @@
 """`nestkey doctor`, on a computer whose rules and clients each test makes up."""
 
+from dataclasses import replace
+
 import pytest
 
-from nestkey.device import discovery
+from nestkey.device import discovery, vendor
 from nestkey.doctor import udev
 from nestkey.errors import Status
 
@@ -76,6 +78,20 @@ def test_a_ruined_store_is_a_problem(key, finding, pin):
     key.store.write_bytes(b"".join(pages))
     key.start()
     assert "nestkey reset" in finding("store", Status.REFUSED)["advice"]
+
+
+def test_a_remedy_that_the_firmware_lacks_comes_after_an_update(key, finding, install, monkeypatch):
+    install("systemd-cryptenroll", "systemd 252")
+    assert "update the key" not in finding("systemd-cryptenroll")["advice"]
+    real = vendor.describe
+    monkeypatch.setattr(vendor, "describe", lambda it: replace(real(it), compatibility=None))
+    assert "update the key first" in finding("systemd-cryptenroll")["advice"]
+
+
+def test_a_client_with_two_names_is_reported_once(key, finding, install):
+    for name in "firefox", "firefox-esr":
+        install(name, "Mozilla Firefox 140.3.0esr")
+    assert finding("Firefox")["level"] == "warning"
 
 
 CURED_BY = {

@@ -95,8 +95,11 @@ def compatibility(
     set. Existing credentials keep working, and `off` restores your choice of algorithms.
     """
     with open_key(path) as key:
-        if _require_recent(key).compatibility != (switch == Switch.ON):
-            _set(key, Setting.COMPATIBILITY, {Parameter.VALUE: switch == Switch.ON})
+        wanted = switch == Switch.ON
+        description = (_require_recent if wanted else _require_nestkey)(key)
+        key.require_store()
+        if bool(description.compatibility) != wanted:
+            _set(key, Setting.COMPATIBILITY, {Parameter.VALUE: wanted})
         _show(key, as_json)
 
 

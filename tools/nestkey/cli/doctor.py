@@ -35,10 +35,11 @@ def doctor(path: KeyOption = None, as_json: JsonOption = False) -> None:
         findings += key_checks.check(facts)
         if facts.get("store") == "ok":
             switches = bool(facts["compatibility"]), facts["attestation"]
-            nestkeys.append(clients.Settings(*switches, tuple(facts["algorithms"])))
+            is_old = facts["compatibility"] is None
+            nestkeys.append(clients.Settings(*switches, tuple(facts["algorithms"]), is_old))
     # With no nestkey to ask, the warnings are those for a new one.
     for settings in dict.fromkeys(nestkeys or [clients.Settings()]):
-        findings += [finding for finding in clients.check(settings) if finding not in findings]
+        findings += dict.fromkeys(it for it in clients.check(settings) if it not in findings)
 
     show(as_json, [asdict(finding) for finding in findings], table(_rows(findings)))
     if problems := dict.fromkeys(it.check for it in findings if it.level == Level.PROBLEM):

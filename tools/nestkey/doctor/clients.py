@@ -24,6 +24,8 @@ class Settings:
     compatibility: bool = False
     attestation: str | None = Attestation.SELF
     algorithms: tuple[str, ...] = tuple(BY_NAME)
+    #: The first release has neither compatibility nor generated attestation.
+    is_first_release: bool = False
 
     @property
     def makes_post_quantum(self) -> bool:
@@ -110,7 +112,10 @@ def check(settings: Settings) -> Iterator[Finding]:
                 yield Finding(client.name, Level.WARNING, message, "See docs/interop.md.")
             elif client.is_affected(version, settings):
                 message = f"Version {version.text}. {client.problem}"
-                yield Finding(client.name, Level.WARNING, message, client.advice)
+                advice = client.advice
+                if settings.is_first_release and "nestkey config" in advice:
+                    advice += " That setting takes newer firmware, so update the key first."
+                yield Finding(client.name, Level.WARNING, message, advice)
             else:
                 message = f"Version {version.text} has no known problem with these settings."
                 yield Finding(client.name, Level.OK, message)
