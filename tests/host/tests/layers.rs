@@ -145,10 +145,12 @@ fn each_layer_of_the_authenticator_knows_only_what_it_should() {
         let below = |it: &String| LAYERS[depth + 1..].contains(&it.as_str());
         assert!(used.iter().all(below), "{layer} uses {used:?}");
     }
-    let reserved: [(_, &[_]); 4] = [
+    let with_statuses = &["dispatch", "command", "policy", "keys", "wire"];
+    let reserved: [(_, &[_]); 5] = [
         ("cbor", &["command", "wire"]),
         ("nestkey_store", &["vault", "platform"]),
-        ("Status", &["dispatch", "command", "policy", "keys", "wire"]),
+        ("Status", with_statuses),
+        ("status::", with_statuses),
         ("nestkey_ctaphid", &["dispatch", "wire"]),
     ];
     for Module { path, uses, code } in modules.iter().filter(|it| !it.path.is_empty()) {
