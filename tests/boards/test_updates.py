@@ -1,4 +1,4 @@
-"""The locked tier on the emulated chip, with the real bootloader."""
+"""A locked key on the emulated chip, with the real bootloader."""
 
 import random
 import struct
@@ -214,7 +214,7 @@ def test_the_tier_is_the_chips_state(bench, image):
     with_factory_code = bench.key(bench.flash[:-4] + bytes(4))
     for key in open_port, with_factory_code, EmulatedKey(image):
         assert describe(connect(key)).tier == "evaluation"
-    with pytest.raises(Failure, match="not in the locked tier"):
+    with pytest.raises(Failure, match="key is not locked"):
         transfer.install(key.device(), bench.package())
 
 

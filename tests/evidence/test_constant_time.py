@@ -182,14 +182,14 @@ def guess_tag(ctap, change):
     return b"\x02" + cbor.encode({1: RP_ID, 2: bytes(32), 3: [listed], 5: SILENT})
 
 
-def guess_proof(ctap, change):
+def guess_auth_param(ctap, change):
     ClientPin(ctap).set_pin(PIN)
     protocol, secret = token(ctap, PERMISSION.CREDENTIAL_MGMT)
-    proof = change(protocol.authenticate(secret, b"\x01"))
-    return b"\x0a" + cbor.encode({1: 1, 3: protocol.VERSION, 4: proof})
+    param = change(protocol.authenticate(secret, b"\x01"))
+    return b"\x0a" + cbor.encode({1: 1, 3: protocol.VERSION, 4: param})
 
 
-@pytest.mark.parametrize("guess", [guess_pin, guess_tag, guess_proof])
+@pytest.mark.parametrize("guess", [guess_pin, guess_tag, guess_auth_param])
 def test_a_wrong_guess_shows_nothing_of_how_wrong_it_is_or_of_the_keys_secrets(image, guess):
     traces = []
     for seed, change in enumerate([partial(flipped, index=0), partial(flipped, index=-1), bytes]):

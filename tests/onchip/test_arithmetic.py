@@ -1,4 +1,4 @@
-"""The assembly against its portable twin and against Python's integers, extremes included."""
+"""The assembly against the portable code and against Python's integers, extremes included."""
 
 import hashlib
 import itertools

@@ -103,18 +103,18 @@ def test_each_site_is_listed_once(pinned):
 
 
 def test_the_persistent_token_only_reads_and_lasts_until_the_pin_changes(key, pinned):
-    proof = token(pinned, PERMISSION.PERSISTENT_CREDENTIAL_MGMT)
+    pin_uv = token(pinned, PERMISSION.PERSISTENT_CREDENTIAL_MGMT)
 
     def sealed(ctap):
         info = ctap.get_info()
-        return info.get_identifier(proof[1]), info.get_cred_store_state(proof[1])
+        return info.get_identifier(pin_uv[1]), info.get_cred_store_state(pin_uv[1])
 
     identifier, empty = sealed(pinned)
     credential, _ = verified_passkey(pinned, ES256)
     ctap = replug(key)
     assert sealed(ctap) == sealed(ctap) and ctap.get_info() != ctap.get_info()
     assert sealed(ctap)[0] == identifier and sealed(ctap)[1] != empty
-    listing = CredentialManagement(ctap, *proof)
+    listing = CredentialManagement(ctap, *pin_uv)
     assert len(listing.enumerate_creds(SITE)) == 1
     with refused(ERR.PIN_AUTH_INVALID):
         listing.delete_cred(descriptor(credential))
@@ -126,6 +126,6 @@ def test_the_persistent_token_only_reads_and_lasts_until_the_pin_changes(key, pi
 @pytest.mark.parametrize("protocol", [PinProtocolV1(), PinProtocolV2()], ids=["one", "two"])
 def test_a_4_kb_blob_outlasts_the_power(key, pinned, protocol):
     array = [{1: bytes(range(256)) * 16}]
-    proof = token(pinned, PERMISSION.LARGE_BLOB_WRITE, protocol=protocol)
-    LargeBlobs(pinned, *proof).write_blob_array(array)
+    pin_uv = token(pinned, PERMISSION.LARGE_BLOB_WRITE, protocol=protocol)
+    LargeBlobs(pinned, *pin_uv).write_blob_array(array)
     assert LargeBlobs(replug(key)).read_blob_array() == array

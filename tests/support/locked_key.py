@@ -1,4 +1,4 @@
-"""What tests of the locked tier share. A swap takes long, so they also share what one leaves."""
+"""What tests of a locked key share. A swap takes long, so they also share what one leaves."""
 
 import time
 

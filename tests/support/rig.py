@@ -102,8 +102,8 @@ def manager(ctap, **options):
 
 
 def verified_passkey(ctap, algorithm, user=None, rp_id=RP_ID, **more):
-    proof = token(ctap, PERMISSION.MAKE_CREDENTIAL, rp_id)
-    return register(ctap, algorithm, rp_id, user, proof, options=RK, **more)
+    pin_uv = token(ctap, PERMISSION.MAKE_CREDENTIAL, rp_id)
+    return register(ctap, algorithm, rp_id, user, pin_uv, options=RK, **more)
 
 
 def verified_login(ctap, credential, rp_id=RP_ID, **more):
@@ -118,8 +118,8 @@ class Salts:
         self.protocol = client.protocol
         public, self.secret = client._get_shared_secret()
         sealed = self.protocol.encrypt(self.secret, salts)
-        proof = self.protocol.authenticate(self.secret, sealed)
-        self.input = {1: public, 2: sealed, 3: proof, 4: self.protocol.VERSION}
+        param = self.protocol.authenticate(self.secret, sealed)
+        self.input = {1: public, 2: sealed, 3: param, 4: self.protocol.VERSION}
 
     def read(self, response, name="hmac-secret"):
         return self.protocol.decrypt(self.secret, response.auth_data.extensions[name])
@@ -132,9 +132,9 @@ def every_extension(salts):
     }
 
 
-def owner_sets(ctap, setting, proof=(), **parameters):
+def owner_sets(ctap, setting, pin_uv=(), **parameters):
     named = {Parameter[name.upper()]: value for name, value in parameters.items()}
-    Config(ctap, *proof)._call(0xFF, {Parameter.SETTING: setting, **named})
+    Config(ctap, *pin_uv)._call(0xFF, {Parameter.SETTING: setting, **named})
 
 
 def attestation_pair():

@@ -13,7 +13,7 @@ pub(crate) const LEVEL: Level = Level::MlDsa87;
 /// The bytes in the public key that updates are checked with.
 pub const UPDATE_KEY_LEN: usize = nestkey_hybrid::public_key_len(LEVEL);
 
-/// What a login signs starts with the hash of a site's name, and no name is known to hash to this.
+/// What a login signs starts with the hash of an RP ID, and no RP ID is known to hash to this.
 const DOMAIN: &[u8; 32] = b"nestkey-firmware-manifest-v1\0\0\0\0";
 
 /// A description of one image.

@@ -44,7 +44,7 @@ extern "C" fn bench_p256_ecdh(secret: &[u8; 32], peer: &Point, out: &mut [u8; 32
     shared.map(|shared| *out = *shared).is_ok().into()
 }
 
-/// The sum, difference, product and half: four by the assembly, then four by its twin.
+/// The sum, difference, product and half: four by the assembly, then four in portable code.
 #[unsafe(no_mangle)]
 extern "C" fn bench_p256_field(a: &Element, b: &Element, out: &mut [[Element; 4]; 2]) {
     macro_rules! all {

@@ -80,7 +80,7 @@ scheme!(
     nestkey_hybrid::verify
 );
 
-/// Runs an inner loop on `out[0]` in assembly, and on `out[1]` by its twin.
+/// Runs an inner loop on `out[0]` in assembly, and on `out[1]` in portable code.
 #[unsafe(no_mangle)]
 extern "C" fn bench_mldsa_twins(
     operation: u32,

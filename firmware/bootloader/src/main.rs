@@ -1,4 +1,4 @@
-//! The locked tier's bootloader: it swaps in an update that the application has verified, and
+//! A locked key's bootloader: it swaps in an update that the application has verified, and
 //! swaps it out again if the next boot finds that it never confirmed itself.
 //!
 //! It takes no input, uses no pin, and is the same on every board.

@@ -1,6 +1,6 @@
 //! The files in `boards/`, as constants for the images and for their linker scripts.
 //!
-//! `NESTKEY_BOARD` picks the board, and `NESTKEY_LAYOUT=locked` the locked tier's layout. A board
+//! `NESTKEY_BOARD` picks the board, and `NESTKEY_LAYOUT=locked` a locked key's layout. A board
 //! whose numbers would put its bootloader or its owner's data at risk does not compile.
 
 #![no_std]

@@ -12,7 +12,7 @@ use nestkey_store::Records;
 use nestkey_store::sim::SimFlash;
 
 const KEPT: &str = "kept.example";
-const SITE: &str = "a.example";
+const RP_ID: &str = "a.example";
 /// What the key answers when its own sums are wrong.
 const OTHER: u8 = 0x7F;
 
@@ -62,12 +62,12 @@ libfuzzer_sys::fuzz_target!(|steps: Vec<(u8, u8, Vec<Splice>)>| {
         let protocol = 1 + choice % 2;
         let mut ceremony = Ceremony {
             token: token.clone(),
-            ..Ceremony::at(SITE)
+            ..Ceremony::at(RP_ID)
         };
         ceremony.algorithm = [-7, -8, -48, -65687][usize::from(choice >> 6)];
         ceremony.rk = (choice & 2 != 0).then_some(true);
         let key = &mut Tampered(&mut key, splices);
-        let (proof, agreed) = (
+        let (token_if_any, agreed) = (
             token.as_ref(),
             (action % 16 > 11).then(|| key.0.agree(protocol).unwrap()),
         );
@@ -85,13 +85,13 @@ libfuzzer_sys::fuzz_target!(|steps: Vec<(u8, u8, Vec<Splice>)>| {
             4 => drop(key.log_in(&ceremony)),
             5 => drop(key.next_assertion()),
             6 => {
-                let params = map! { 1 => sha256(SITE), 2 => descriptor(&id), 3 => user(0, "new") };
-                drop(key.manage(choice % 8, Some(params), proof));
+                let params = map! { 1 => sha256(RP_ID), 2 => descriptor(&id), 3 => user(0, "new") };
+                drop(key.manage(choice % 8, Some(params), token_if_any));
             }
             7 => drop(key.configure(
                 3,
-                Some(map! { 1 => choice, 2 => vec![Value::from(SITE)] }),
-                proof,
+                Some(map! { 1 => choice, 2 => vec![Value::from(RP_ID)] }),
+                token_if_any,
             )),
             8 => {
                 let ids = [
@@ -112,12 +112,12 @@ libfuzzer_sys::fuzz_target!(|steps: Vec<(u8, u8, Vec<Splice>)>| {
                 drop(key.configure(
                     0xFF,
                     Some(map! { 1 => id, 2 => value, 3 => certificate, 4 => vec![1u8; 32] }),
-                    proof,
+                    token_if_any,
                 ));
             }
-            9 => drop(key.write_blob(&vec![0x80; 3 * usize::from(choice)], proof)),
+            9 => drop(key.write_blob(&vec![0x80; 3 * usize::from(choice)], token_if_any)),
             10 => {
-                let data = [&[0; 32], &sha256(SITE)[..], &[id.len() as u8], &id].concat();
+                let data = [&[0; 32], &sha256(RP_ID)[..], &[id.len() as u8], &id].concat();
                 let request =
                     key.change(&[&[0, 2, 3, 0, 0, 0, data.len() as u8], &data[..]].concat());
                 assert!(key.0.u2f(&request).len() >= 2);
@@ -126,14 +126,14 @@ libfuzzer_sys::fuzz_target!(|steps: Vec<(u8, u8, Vec<Splice>)>| {
             12 | 13 => {
                 let shared = agreed.unwrap();
                 let (hash, new) = (shared.pin_hash("1234"), shared.new_pin("1234"));
-                let mac = shared.mac.prove(&[&new, &hash]);
+                let mac = shared.mac.authenticate(&[&new, &hash]);
                 let request = map! { 1 => protocol, 2 => choice >> 4, 3 => shared.public, 4 => mac, 5 => new, 6 => hash };
                 drop(key.command(CLIENT_PIN, Some(request)));
             }
             _ => {
                 let shared = agreed.unwrap();
                 let salts = shared.encrypt(&vec![0; usize::from(choice >> 2 & 7) * 16]);
-                let mac = shared.mac.prove(&[&salts]);
+                let mac = shared.mac.authenticate(&[&salts]);
                 let input = map! { 1 => shared.public, 2 => salts, 3 => mac, 4 => protocol };
                 (ceremony.rk, ceremony.extensions) = (None, Some(map! { "hmac-secret" => input }));
                 drop(key.log_in(&ceremony.listing(&id)));

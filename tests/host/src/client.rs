@@ -5,12 +5,12 @@ use crate::pin::{Shared, Token};
 use crate::wire::*;
 
 const CHALLENGE: &[u8] = &[0xc1; 32];
-const PROOF_PREFIX: &[u8] = &[0xff; 32];
+const AUTH_PARAM_PREFIX: &[u8] = &[0xff; 32];
 
 /// The parameters of a registration or a login.
 #[derive(Clone, Debug)]
 pub struct Ceremony {
-    pub site: &'static str,
+    pub rp_id: &'static str,
     pub user: u16,
     pub algorithm: i32,
     /// The allowList or the excludeList.
@@ -23,10 +23,10 @@ pub struct Ceremony {
 }
 
 impl Ceremony {
-    pub fn at(site: &'static str) -> Self {
+    pub fn at(rp_id: &'static str) -> Self {
         let (listed, extensions, token) = (vec![], None, None);
         Self {
-            site,
+            rp_id,
             user: 0,
             algorithm: -7,
             listed,
@@ -70,25 +70,25 @@ impl Ceremony {
     pub fn registration(&self) -> Value {
         map! {
             1 => CHALLENGE,
-            2 => map! { "id" => self.site },
+            2 => map! { "id" => self.rp_id },
             3 => user(self.user, "name"),
             4 => vec![map! { "alg" => self.algorithm, "type" => "public-key" }],
             5 => self.list(),
             6 => self.extensions.clone(),
             7 => self.options(),
-            8 => self.token.as_ref().map(|token| token.prove(&[CHALLENGE])),
+            8 => self.token.as_ref().map(|token| token.authenticate(&[CHALLENGE])),
             9 => self.token.as_ref().map(|token| token.protocol),
         }
     }
 
     pub fn login(&self) -> Value {
         map! {
-            1 => self.site,
+            1 => self.rp_id,
             2 => CHALLENGE,
             3 => self.list(),
             4 => self.extensions.clone(),
             5 => self.options(),
-            6 => self.token.as_ref().map(|token| token.prove(&[CHALLENGE])),
+            6 => self.token.as_ref().map(|token| token.authenticate(&[CHALLENGE])),
             7 => self.token.as_ref().map(|token| token.protocol),
         }
     }
@@ -180,21 +180,21 @@ pub trait Client {
     fn set_pin(&mut self, protocol: u8, old: Option<&str>, new: &str) -> Reply {
         let shared = self.agree(protocol)?;
         let (new, old) = (shared.new_pin(new), old.map(|old| shared.pin_hash(old)));
-        let proof = shared
+        let param = shared
             .mac
-            .prove(&[&new, old.as_deref().unwrap_or_default()]);
+            .authenticate(&[&new, old.as_deref().unwrap_or_default()]);
         let subcommand = if old.is_some() { 4 } else { 3 };
         let request = map! {
-            1 => protocol, 2 => subcommand, 3 => shared.public, 4 => proof, 5 => new, 6 => old,
+            1 => protocol, 2 => subcommand, 3 => shared.public, 4 => param, 5 => new, 6 => old,
         };
         self.command(CLIENT_PIN, Some(request))
     }
 
-    fn token(&mut self, protocol: u8, pin: &str, permits: u8, site: Option<&str>) -> Reply<Token> {
+    fn token(&mut self, protocol: u8, pin: &str, permits: u8, rp_id: Option<&str>) -> Reply<Token> {
         let shared = self.agree(protocol)?;
         let (public, hash) = (shared.public.clone(), shared.pin_hash(pin));
         let request =
-            map! { 1 => protocol, 2 => 9, 3 => public, 6 => hash, 9 => permits, 10 => site };
+            map! { 1 => protocol, 2 => 9, 3 => public, 6 => hash, 9 => permits, 10 => rp_id };
         let key = shared.decrypt(&bytes(&self.command(CLIENT_PIN, Some(request))?, 2));
         Ok(Token { protocol, key })
     }
@@ -206,7 +206,7 @@ pub trait Client {
     fn configure(&mut self, subcommand: u8, params: Option<Value>, token: Option<&Token>) -> Reply {
         self.guarded(
             CONFIG,
-            &[PROOF_PREFIX, &[CONFIG]].concat(),
+            &[AUTH_PARAM_PREFIX, &[CONFIG]].concat(),
             subcommand,
             params,
             token,
@@ -222,11 +222,11 @@ pub trait Client {
         token: Option<&Token>,
     ) -> Reply {
         let encoded = params.as_ref().map(encode).unwrap_or_default();
-        let proof = token.map(|token| token.prove(&[prefix, &[subcommand], &encoded]));
+        let param = token.map(|token| token.authenticate(&[prefix, &[subcommand], &encoded]));
         let protocol = token.map(|token| token.protocol);
         self.command(
             command,
-            Some(map! { 1 => subcommand, 2 => params, 3 => protocol, 4 => proof }),
+            Some(map! { 1 => subcommand, 2 => params, 3 => protocol, 4 => param }),
         )
     }
 
@@ -252,7 +252,7 @@ pub trait Client {
         token: Option<&Token>,
     ) -> Reply {
         let message = [
-            PROOF_PREFIX,
+            AUTH_PARAM_PREFIX,
             &[LARGE_BLOBS, 0],
             &(at as u32).to_le_bytes(),
             &sha256(data),
@@ -261,7 +261,7 @@ pub trait Client {
             2 => data,
             3 => at as u64,
             4 => (at == 0).then_some(len as u64),
-            5 => token.map(|token| token.prove(&message)),
+            5 => token.map(|token| token.authenticate(&message)),
             6 => token.map(|token| token.protocol),
         };
         self.command(LARGE_BLOBS, Some(request))

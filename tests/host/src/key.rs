@@ -172,8 +172,8 @@ impl Key {
     }
 
     /// The flags of a U2F assertion, if the key gives one. `control` is the APDU's P1.
-    pub fn u2f_log_in(&mut self, site: &str, id: &[u8], control: u8) -> Option<u8> {
-        let data = [&[0; 32], &sha256(site)[..], &[id.len() as u8], id].concat();
+    pub fn u2f_log_in(&mut self, rp_id: &str, id: &[u8], control: u8) -> Option<u8> {
+        let data = [&[0; 32], &sha256(rp_id)[..], &[id.len() as u8], id].concat();
         let response = self.u2f(&[&[0, 2, control, 0, 0, 0, data.len() as u8], &data[..]].concat());
         response.ends_with(&[0x90, 0]).then(|| response[0])
     }

@@ -24,7 +24,7 @@ impl Token {
     pub const CONFIG: u8 = 0x20;
     pub const PERSISTENT: u8 = 0x40;
 
-    pub fn prove(&self, parts: &[&[u8]]) -> Vec<u8> {
+    pub fn authenticate(&self, parts: &[&[u8]]) -> Vec<u8> {
         let mac = Hmac::<Sha256>::new_from_slice(&self.key).unwrap();
         let tag = mac.chain_update(parts.concat()).finalize().into_bytes();
         tag[..16 * usize::from(self.protocol)].to_vec()

@@ -10,12 +10,12 @@ use nestkey_host_tests::map;
 use nestkey_host_tests::pin::Token;
 use nestkey_host_tests::wire::*;
 
-const SITES: [&str; 2] = ["a.example", "b.example"];
+const RP_IDS: [&str; 2] = ["a.example", "b.example"];
 const PINS: [&str; 3] = ["first", "second", "third"];
 
 struct Credential {
     id: Vec<u8>,
-    site: &'static str,
+    rp_id: &'static str,
     protection: u8,
     /// Made before the last reset.
     dead: bool,
@@ -25,7 +25,7 @@ struct Credential {
 struct Grant {
     token: Token,
     permissions: u8,
-    site: Option<&'static str>,
+    rp_id: Option<&'static str>,
     expires_ms: u64,
 }
 
@@ -33,7 +33,7 @@ struct Grant {
 #[derive(Clone, Copy, PartialEq)]
 enum Open {
     Assertions {
-        site: &'static str,
+        rp_id: &'static str,
         present: bool,
         verified: bool,
     },
@@ -108,7 +108,7 @@ impl Run<'_> {
     fn ceremony(&mut self) -> Ceremony {
         Ceremony {
             token: self.token(),
-            ..Ceremony::at(self.pick(&SITES))
+            ..Ceremony::at(self.pick(&RP_IDS))
         }
     }
 
@@ -122,10 +122,10 @@ impl Run<'_> {
             assert!(signed.present);
             assert!(signed.verified || self.pin.is_none() || ceremony.rk == Some(false));
             self.check(&signed, &ceremony, Token::MAKE_CREDENTIAL, began);
-            let (id, site) = (signed.id, ceremony.site);
+            let (id, rp_id) = (signed.id, ceremony.rp_id);
             self.credentials.push(Credential {
                 id,
-                site,
+                rp_id,
                 protection,
                 dead: false,
             });
@@ -146,7 +146,7 @@ impl Run<'_> {
             self.check(&signed, &ceremony, Token::GET_ASSERTION, began);
             self.check_use(
                 &signed.id,
-                ceremony.site,
+                ceremony.rp_id,
                 signed.verified,
                 ceremony.listed.is_empty(),
             );
@@ -154,7 +154,7 @@ impl Run<'_> {
                 present, verified, ..
             } = signed;
             let open = Open::Assertions {
-                site: ceremony.site,
+                rp_id: ceremony.rp_id,
                 present,
                 verified,
             };
@@ -164,8 +164,8 @@ impl Run<'_> {
 
     fn check(&mut self, signed: &Signed, ceremony: &Ceremony, permission: u8, began: u64) {
         if signed.verified {
-            self.check_grant(&ceremony.token, permission, Some(ceremony.site), began);
-            self.grant.as_mut().unwrap().site = Some(ceremony.site);
+            self.check_grant(&ceremony.token, permission, Some(ceremony.rp_id), began);
+            self.grant.as_mut().unwrap().rp_id = Some(ceremony.rp_id);
             self.note("verified");
         }
         if signed.present {
@@ -175,15 +175,15 @@ impl Run<'_> {
         }
     }
 
-    fn check_grant(&self, token: &Option<Token>, permission: u8, site: Option<&str>, at_ms: u64) {
+    fn check_grant(&self, token: &Option<Token>, permission: u8, rp_id: Option<&str>, at_ms: u64) {
         let grant = self.grant.as_ref().expect("no PIN was entered for this");
         assert!(Some(&grant.token) == token.as_ref() && grant.permissions & permission != 0);
-        assert!(at_ms <= grant.expires_ms && (grant.site.is_none() || grant.site == site));
+        assert!(at_ms <= grant.expires_ms && (grant.rp_id.is_none() || grant.rp_id == rp_id));
     }
 
-    fn check_use(&mut self, id: &[u8], site: &str, verified: bool, discovered: bool) {
+    fn check_use(&mut self, id: &[u8], rp_id: &str, verified: bool, discovered: bool) {
         let credential = self.credentials.iter().find(|it| it.id == id).unwrap();
-        assert!(!credential.dead && credential.site == site);
+        assert!(!credential.dead && credential.rp_id == rp_id);
         assert!(verified || credential.protection <= if discovered { 1 } else { 2 });
         if credential.protection == 3 {
             self.note("a protected credential");
@@ -203,7 +203,7 @@ impl Run<'_> {
             }
         } else if let Ok(signed) = self.key.next_assertion() {
             let Some(Open::Assertions {
-                site,
+                rp_id,
                 present,
                 verified,
             }) = allowed
@@ -211,7 +211,7 @@ impl Run<'_> {
                 panic!("this channel has no assertion to go on with");
             };
             assert_eq!((signed.present, signed.verified), (present, verified));
-            self.check_use(&signed.id, site, verified, true);
+            self.check_use(&signed.id, rp_id, verified, true);
             self.note("the next assertion");
             self.open = open;
         }
@@ -221,20 +221,20 @@ impl Run<'_> {
         let Some(index) = self.recent(self.credentials.len()) else {
             return;
         };
-        let (id, site) = (self.credentials[index].id.clone(), self.pick(&SITES));
+        let (id, rp_id) = (self.credentials[index].id.clone(), self.pick(&RP_IDS));
         let control = self.pick(&[0x03, 0x07, 0x08]);
-        if let Some(flags) = self.key.u2f_log_in(site, &id, control) {
+        if let Some(flags) = self.key.u2f_log_in(rp_id, &id, control) {
             assert!(flags == 0 || (flags, self.key.world().presses) == (1, 1));
-            self.check_use(&id, site, false, false);
+            self.check_use(&id, rp_id, false, false);
             self.note("U2F");
         }
     }
 
     fn list(&mut self) {
-        let (token, site, began) = (self.token(), self.pick(&SITES), self.key.world().now_ms);
-        let params = Some(map! { 1 => sha256(site) });
+        let (token, rp_id, began) = (self.token(), self.pick(&RP_IDS), self.key.world().now_ms);
+        let params = Some(map! { 1 => sha256(rp_id) });
         if self.key.manage(4, params, token.as_ref()).is_ok() {
-            self.check_grant(&token, Token::MANAGE, Some(site), began);
+            self.check_grant(&token, Token::MANAGE, Some(rp_id), began);
             self.open = Some((self.key.channel, Open::Listing));
         }
     }
@@ -264,15 +264,15 @@ impl Run<'_> {
             changed
         } else {
             let permissions = self.pick(&[7, 7, 7, 1, 2, 4]);
-            let site = self.pick(&[None, None, Some(SITES[0])]);
-            let token = self.key.token(protocol, guess, permissions, site);
+            let rp_id = self.pick(&[None, None, Some(RP_IDS[0])]);
+            let token = self.key.token(protocol, guess, permissions, rp_id);
             let expires_ms = self.key.world().now_ms + 600_000;
             token.is_ok_and(|token| {
                 self.tokens.push(token.clone());
                 self.grant = Some(Grant {
                     token,
                     permissions,
-                    site,
+                    rp_id,
                     expires_ms,
                 });
                 true

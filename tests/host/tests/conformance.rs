@@ -87,7 +87,7 @@ fn only_one_or_two_whole_salts_are_valid() {
         for (len, cut) in [(32, 0), (64, 0), (0, 0), (16, 0), (48, 0), (80, 0), (32, 1)] {
             let shared = key.agree(protocol).unwrap();
             let salts = &shared.encrypt(&vec![7; len])[cut..];
-            let mac = shared.mac.prove(&[salts]);
+            let mac = shared.mac.authenticate(&[salts]);
             let input = map! { 1 => shared.public, 2 => salts, 3 => mac, 4 => protocol };
             let request = with(ceremony().login(), 4, map! { "hmac-secret" => input });
             let valid = matches!((len, cut), (32 | 64, 0));
@@ -109,7 +109,7 @@ fn a_new_pin_that_does_not_decrypt_differs_from_one_of_the_wrong_length() {
         ] {
             let shared = key.agree(protocol).unwrap();
             let new = &shared.encrypt(&vec![b'1'; len])[cut..];
-            let mac = shared.mac.prove(&[new]);
+            let mac = shared.mac.authenticate(&[new]);
             let request = map! { 1 => protocol, 2 => 3, 3 => shared.public, 4 => mac, 5 => new };
             assert_eq!(key.command(CLIENT_PIN, Some(request)), Err(status));
         }

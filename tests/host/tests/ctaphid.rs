@@ -192,15 +192,15 @@ impl Link for Meddler<'_> {
 
 #[test]
 fn no_interruption_at_any_checkpoint_lets_a_ping_read_the_buffer() {
-    let (mut key, site) = (
+    let (mut key, rp_id) = (
         Key::new(0),
         Ceremony {
             algorithm: -65644,
             ..Ceremony::at("a")
         },
     );
-    let id = key.register(&site).unwrap().id;
-    let request = [vec![GET_ASSERTION], encode(&site.listing(&id).login())].concat();
+    let id = key.register(&rp_id).unwrap().id;
+    let request = [vec![GET_ASSERTION], encode(&rp_id.listing(&id).login())].concat();
     for interruption in [
         Interruption::Init,
         Interruption::BusReset,

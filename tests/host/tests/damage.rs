@@ -44,19 +44,19 @@ fn no_flipped_bit_and_no_lost_copy_gives_back_a_pin_retry() {
 
 #[test]
 fn a_master_key_that_is_destroyed_under_a_running_key_costs_one_command_and_no_passkey() {
-    let (mut key, site) = (Key::new(0), Ceremony::at("example.com"));
-    let derived = key.register(&site).unwrap().id;
-    let passkey = key.register(&site.clone().passkey(0)).unwrap().id;
+    let (mut key, rp_id) = (Key::new(0), Ceremony::at("example.com"));
+    let derived = key.register(&rp_id).unwrap().id;
+    let passkey = key.register(&rp_id.clone().passkey(0)).unwrap().id;
     let (starts, len) = copies(&mut key, Record::MASTER);
     key.flash
         .damage(|bytes| starts.iter().for_each(|&at| bytes[at..at + len].fill(0)));
 
-    let login = site.clone().listing(&derived);
+    let login = rp_id.clone().listing(&derived);
     assert_eq!(key.log_in(&login).err(), Some(STORE_DAMAGED));
     assert!(key.store.damage().includes(Loss::MasterKey));
     assert_eq!(key.log_in(&login).err(), Some(NO_CREDENTIALS));
-    assert_eq!(key.log_in(&site).unwrap().id, passkey);
-    let derived = key.register(&site).unwrap().id;
+    assert_eq!(key.log_in(&rp_id).unwrap().id, passkey);
+    let derived = key.register(&rp_id).unwrap().id;
     key.replug();
-    assert!(key.log_in(&site.listing(&derived)).is_ok());
+    assert!(key.log_in(&rp_id.listing(&derived)).is_ok());
 }

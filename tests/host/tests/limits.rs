@@ -10,7 +10,7 @@ const PIN: &str = "1234";
 const ENTROPY_FAILED: u8 = 0xE3;
 const STORE_DAMAGED: u8 = 0xE0;
 
-fn site() -> Ceremony {
+fn rp_id() -> Ceremony {
     Ceremony::at("example.com")
 }
 
@@ -39,11 +39,11 @@ fn a_token_must_be_used_within_30_seconds_and_then_lasts_ten_minutes() {
 }
 
 #[test]
-fn a_token_is_bound_to_its_protocol_its_permissions_and_its_first_site() {
+fn a_token_is_bound_to_its_protocol_its_permissions_and_its_first_rp_id() {
     let mut key = with_pin();
-    let id = key.register(&site()).unwrap().id;
+    let id = key.register(&rp_id()).unwrap().id;
     let token = key.token(1, PIN, Token::GET_ASSERTION, None).unwrap();
-    let login = site().listing(&id).silent().with(&token);
+    let login = rp_id().listing(&id).silent().with(&token);
     let other_protocol = Token {
         protocol: 2,
         ..token.clone()
@@ -53,7 +53,7 @@ fn a_token_is_bound_to_its_protocol_its_permissions_and_its_first_site() {
         Some(PIN_AUTH_INVALID)
     );
     assert_eq!(
-        key.register(&site().with(&token)).err(),
+        key.register(&rp_id().with(&token)).err(),
         Some(PIN_AUTH_INVALID)
     );
     assert!(key.log_in(&login).unwrap().verified);
@@ -67,8 +67,8 @@ fn a_token_is_bound_to_its_protocol_its_permissions_and_its_first_site() {
 #[test]
 fn the_next_assertion_is_the_next_newest_and_must_come_within_30_seconds() {
     let mut key = Key::new(0);
-    let ids = [0, 1, 2].map(|user| key.register(&site().passkey(user)).unwrap().id);
-    assert_eq!(key.log_in(&site()).unwrap().id, ids[2]);
+    let ids = [0, 1, 2].map(|user| key.register(&rp_id().passkey(user)).unwrap().id);
+    assert_eq!(key.log_in(&rp_id()).unwrap().id, ids[2]);
     key.wait(30_000);
     assert_eq!(key.next_assertion().unwrap().id, ids[1]);
     key.wait(30_001);
@@ -157,7 +157,7 @@ fn writes_with_no_press_are_delayed_only_after_a_burst_and_never_refused() {
     assert_eq!(enter_pin(299), 0);
     enter_pin(1);
     assert_eq!(enter_pin(10), 20 * 20_000);
-    key.register(&site()).unwrap();
+    key.register(&rp_id()).unwrap();
     let began = key.world().now_ms;
     key.token(2, PIN, 1, None).unwrap();
     assert_eq!(key.world().now_ms, began);
@@ -168,11 +168,11 @@ fn a_full_store_refuses_a_new_passkey_and_still_does_all_else() {
     let mut key = Key::new(0);
     let remaining = |key: &mut Key| number(&key.command(GET_INFO, None).unwrap(), 0x14);
     let ids: Vec<_> = (0..500)
-        .map(|user| key.register(&site().passkey(user)).unwrap().id)
+        .map(|user| key.register(&rp_id().passkey(user)).unwrap().id)
         .collect();
     assert_eq!(remaining(&mut key), 0);
     assert_eq!(
-        key.register(&site().passkey(500)).err(),
+        key.register(&rp_id().passkey(500)).err(),
         Some(KEY_STORE_FULL)
     );
     key.write_blob(&[1; 4200], None).unwrap();
@@ -180,13 +180,13 @@ fn a_full_store_refuses_a_new_passkey_and_still_does_all_else() {
     key.set_pin(2, Some(PIN), "4321").unwrap();
     key.replug();
     for id in &ids {
-        assert_eq!(&key.log_in(&site().listing(id).silent()).unwrap().id, id);
+        assert_eq!(&key.log_in(&rp_id().listing(id).silent()).unwrap().id, id);
     }
     let token = key
         .token(2, "4321", Token::MANAGE | Token::MAKE_CREDENTIAL, None)
         .unwrap();
     key.delete(&ids[0], Some(&token)).unwrap();
-    key.register(&site().passkey(1).with(&token)).unwrap();
+    key.register(&rp_id().passkey(1).with(&token)).unwrap();
     assert_eq!(remaining(&mut key), 1);
     key.command(RESET, None).unwrap();
     assert_eq!(remaining(&mut key), 500);
@@ -214,19 +214,22 @@ fn bad_noise_stops_registrations_but_not_logins() {
     ];
     for noise in sources {
         let mut key = Key::new(0);
-        let id = key.register(&site()).unwrap().id;
+        let id = key.register(&rp_id()).unwrap().id;
         key.world().noise = noise;
         key.replug();
-        assert_eq!(key.register(&site()).err(), Some(ENTROPY_FAILED));
-        assert_eq!(key.register(&site().passkey(0)).err(), Some(ENTROPY_FAILED));
-        assert!(key.log_in(&site().listing(&id)).is_ok());
+        assert_eq!(key.register(&rp_id()).err(), Some(ENTROPY_FAILED));
+        assert_eq!(
+            key.register(&rp_id().passkey(0)).err(),
+            Some(ENTROPY_FAILED)
+        );
+        assert!(key.log_in(&rp_id().listing(&id)).is_ok());
     }
 }
 
 #[test]
 fn losing_both_copies_of_the_pin_closes_the_key_until_a_reset() {
     let mut key = with_pin();
-    let counter = key.register(&site()).unwrap().counter;
+    let counter = key.register(&rp_id()).unwrap().counter;
     let hash = sha256(PIN);
     key.flash.damage(|bytes| {
         for _ in 0..2 {
@@ -235,8 +238,8 @@ fn losing_both_copies_of_the_pin_closes_the_key_until_a_reset() {
         }
     });
     key.replug();
-    assert_eq!(key.register(&site()).err(), Some(STORE_DAMAGED));
+    assert_eq!(key.register(&rp_id()).err(), Some(STORE_DAMAGED));
     assert_eq!(key.set_pin(2, None, PIN), Err(STORE_DAMAGED));
     assert!(key.command(GET_INFO, None).is_ok() && key.command(RESET, None).is_ok());
-    assert!(key.register(&site()).unwrap().counter > counter);
+    assert!(key.register(&rp_id()).unwrap().counter > counter);
 }

@@ -11,7 +11,7 @@ use nestkey_host_tests::wire::*;
 use opensk::ctap::{Channel, CtapState};
 use opensk::env::test::TestEnv;
 
-const SITES: [&str; 2] = ["a.example", "b.example"];
+const RP_IDS: [&str; 2] = ["a.example", "b.example"];
 const PINS: [&str; 4] = ["1234", "1234", "longer pin", "abc"];
 
 /// Command, our status, OpenSK's, and what allows ours. Neither key changes its state in these.
@@ -20,7 +20,7 @@ const DIFFERENCES: &[(&str, u8, u8, &str)] = &[
         "credentialManagement",
         0x33,
         0x2E,
-        "6.8.5 and 6.8.6: the token's site is checked first",
+        "6.8.5 and 6.8.6: the token's RP ID is checked first",
     ),
     (
         "getPinUvAuthToken",
@@ -107,7 +107,7 @@ impl Side {
 
     fn ceremony(&mut self, extensions: &[Option<Value>]) -> Ceremony {
         Ceremony {
-            site: self.pick(&SITES),
+            rp_id: self.pick(&RP_IDS),
             user: self.rng.u16(..3),
             algorithm: self.pick(&[-7, -7, -7, -7, -8, -8, -257]),
             listed: (0..self.pick(&[0, 0, 1, 2])).map(|_| self.id()).collect(),
@@ -167,11 +167,11 @@ impl Side {
                     self.pin
                 };
                 let permissions = self.pick(&[0x37, 0x37, 0x37, 0x34, 1, 2, 4, 0]);
-                // OpenSK insists on a site with the permissions for a ceremony.
-                let site = self
-                    .pick(&[None, Some(SITES[0])])
-                    .or((permissions & 3 != 0).then_some(SITES[1]));
-                let reply = self.key.token(protocol, pin, permissions, site);
+                // OpenSK insists on an RP ID with the permissions for a ceremony.
+                let rp_id = self
+                    .pick(&[None, Some(RP_IDS[0])])
+                    .or((permissions & 3 != 0).then_some(RP_IDS[1]));
+                let reply = self.key.token(protocol, pin, permissions, rp_id);
                 (
                     "getPinUvAuthToken",
                     reply.map(|token| self.token = Some(token)),
@@ -180,7 +180,7 @@ impl Side {
             72..87 => {
                 let subcommand = self.rng.u8(1..=7);
                 let params = match subcommand {
-                    4 => Some(map! { 1 => sha256(self.pick(&SITES)) }),
+                    4 => Some(map! { 1 => sha256(self.pick(&RP_IDS)) }),
                     6 => Some(map! { 2 => descriptor(&self.id()) }),
                     7 => Some(
                         map! { 2 => descriptor(&self.id()), 3 => user(self.rng.u16(..3), "x") },

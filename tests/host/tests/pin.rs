@@ -27,7 +27,7 @@ fn legacy_token(key: &mut Key) -> (Vec<u8>, Token) {
 }
 
 #[test]
-fn a_new_pin_with_a_wrong_proof_is_refused_and_costs_no_retry() {
+fn a_new_pin_with_a_wrong_pin_uv_auth_param_is_refused_and_costs_no_retry() {
     for (mut key, subcommand) in [(Key::new(0), 3), (with_pin(), 4)] {
         let shared = key.agree(2).unwrap();
         let (new, old) = (shared.new_pin("other"), shared.pin_hash("wrong"));
@@ -55,13 +55,13 @@ fn the_key_agreement_has_ctaps_label_and_each_iv_is_new() {
 
 #[test]
 fn a_legacy_token_is_for_ceremonies_alone() {
-    let (mut key, site) = (with_pin(), Ceremony::at("a.example"));
+    let (mut key, rp_id) = (with_pin(), Ceremony::at("a.example"));
     let (_, token) = legacy_token(&mut key);
     assert_eq!(key.manage(1, None, Some(&token)), Err(PIN_AUTH_INVALID));
-    let id = key.register(&site.clone().with(&token)).unwrap().id;
+    let id = key.register(&rp_id.clone().with(&token)).unwrap().id;
     let (_, token) = legacy_token(&mut key);
     assert!(
-        key.log_in(&site.listing(&id).with(&token))
+        key.log_in(&rp_id.listing(&id).with(&token))
             .unwrap()
             .verified
     );
@@ -69,12 +69,12 @@ fn a_legacy_token_is_for_ceremonies_alone() {
 
 #[test]
 fn after_a_ceremony_with_a_press_a_token_only_writes_the_blob() {
-    let (mut key, site) = (with_pin(), Ceremony::at("a.example"));
-    let login = site.clone().listing(&key.register(&site).unwrap().id);
+    let (mut key, rp_id) = (with_pin(), Ceremony::at("a.example"));
+    let login = rp_id.clone().listing(&key.register(&rp_id).unwrap().id);
     for registers in [true, false] {
         let token = key.token(2, PIN, 0x37, None).unwrap();
         let mut ceremony = || match registers {
-            true => key.register(&site.clone().with(&token)).err(),
+            true => key.register(&rp_id.clone().with(&token)).err(),
             false => key.log_in(&login.clone().with(&token)).err(),
         };
         assert_eq!([ceremony(), ceremony()], [None, Some(PIN_AUTH_INVALID)]);

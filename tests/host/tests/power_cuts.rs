@@ -12,7 +12,7 @@ use nestkey_store::{MAX_RECORD_LEN, Records};
 const PIN: &str = "old pin";
 const NEW_PIN: &str = "new pin";
 
-fn site() -> Ceremony {
+fn rp_id() -> Ceremony {
     Ceremony::at("example.com")
 }
 
@@ -26,11 +26,11 @@ struct Start {
 impl Start {
     fn new() -> Self {
         let mut key = Key::new(0);
-        let derived = key.register(&site()).unwrap().id;
-        let passkey = key.register(&site().passkey(0)).unwrap().id;
+        let derived = key.register(&rp_id()).unwrap().id;
+        let passkey = key.register(&rp_id().passkey(0)).unwrap().id;
         let mut rng = fastrand::Rng::with_seed(0);
         for user in (1..450).chain((0..300).map(|_| rng.u16(1..450))) {
-            key.register(&site().passkey(user)).unwrap();
+            key.register(&rp_id().passkey(user)).unwrap();
         }
         key.write_blob(&[1; 600], None).unwrap();
         key.set_pin(2, None, PIN).unwrap();
@@ -52,7 +52,7 @@ impl Start {
             passkeys: nestkey_store::Key::passkeys().map(&mut read).collect(),
             settings: read(nestkey_store::Key::SETTINGS),
             blob: key.read_blob().unwrap(),
-            derived_works: key.log_in(&site().listing(&self.derived).silent()).is_ok(),
+            derived_works: key.log_in(&rp_id().listing(&self.derived).silent()).is_ok(),
             pin: [PIN, NEW_PIN]
                 .into_iter()
                 .find(|pin| key.token(2, pin, 1, None).is_ok()),
@@ -119,7 +119,7 @@ fn go_round(key: &mut Key) {
 
 fn register(key: &mut Key, user: u16) -> Reply<()> {
     let token = key.token(2, PIN, Token::MAKE_CREDENTIAL, None)?;
-    key.register(&site().passkey(user).with(&token)).map(drop)
+    key.register(&rp_id().passkey(user).with(&token)).map(drop)
 }
 
 #[test]
@@ -163,7 +163,7 @@ fn deleting_renaming_and_logging_in() {
             .and_then(|it| key.manage(7, Some(renamed.clone()), Some(&it)))
             .map(drop)
     });
-    start.cut(|key| key.log_in(&site()).map(drop));
+    start.cut(|key| key.log_in(&rp_id()).map(drop));
 }
 
 #[test]

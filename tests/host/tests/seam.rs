@@ -143,7 +143,7 @@ fn a_vendor_command_takes_the_pin_and_a_press() {
             let mac = it
                 .token(2, PIN, permission, None)
                 .unwrap()
-                .prove(&[&[command]]);
+                .authenticate(&[&[command]]);
             assert_eq!(it.exchange(&[&[command], &mac[..]].concat()), response);
         }
         assert_eq!(it.0.world().presses, 1);

@@ -15,7 +15,7 @@ BEGIN, WRITE, FINISH, STATUS = 0x51, 0x52, 0x53, 0x54
 PAGE = 4096
 
 REFUSALS = {
-    0xF0: "this key is not in the locked tier. Update it with `nestkey flash`",
+    0xF0: "this key is not locked. Update it with `nestkey flash`",
     0xF1: "the update's manifest or signature is malformed",
     0xF2: "the update is signed with another key than the one that this key was locked with",
     0xF3: "the ECDSA half of the update's signature does not verify",

@@ -1,4 +1,4 @@
-//! The field's operations for a Cortex-M4. Each gives the result of its twin in `portable`.
+//! The field's operations for a Cortex-M4. Each gives the same result as in `portable`.
 
 use super::Element;
 

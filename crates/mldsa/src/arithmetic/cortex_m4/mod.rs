@@ -1,4 +1,4 @@
-//! The inner loops for a Cortex-M4. Each gives the result of its twin in `portable`.
+//! The inner loops for a Cortex-M4. Each gives the same result as in `portable`.
 
 use super::MAX_TERMS;
 use super::zetas::{Factor, MINUS_ZETAS, SCALE, zeta};
