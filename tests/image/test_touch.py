@@ -49,7 +49,7 @@ def test_a_reset_takes_a_press_within_ten_seconds_of_power_up(key, ctap):
 
 
 def test_u2f_polls_and_gets_no_keepalive(key, ctap):
-    u2f = Ctap1(ctap.device)
+    u2f, first = Ctap1(ctap.device), len(key.reports)
     with pytest.raises(ApduError):
         u2f.register(bytes(32), bytes(32))
     key.wait(200)
@@ -58,4 +58,4 @@ def test_u2f_polls_and_gets_no_keepalive(key, ctap):
     with pytest.raises(ApduError):
         u2f.register(bytes(32), bytes(32))
     assert len(key.presses) == 1
-    assert not any(it.data[4] == TYPE_INIT | CTAPHID.KEEPALIVE for it in key.reports[6:])
+    assert not any(it.data[4] == TYPE_INIT | CTAPHID.KEEPALIVE for it in key.reports[first:])
