@@ -57,4 +57,8 @@ libfuzzer_sys::fuzz_target!(|input: Input| {
     let fits = board == [0; 5] && version >= running.version && (1..=CAPACITY).contains(&len);
     let accepted = Manifest::verify(&sent, &key, &running, CAPACITY as usize).is_ok();
     assert_eq!(accepted, fits && sent == signed);
+
+    // Whatever else is right about it, a key with the next version refuses it.
+    running.version = version + 1;
+    assert!(Manifest::verify(&signed, &key, &running, CAPACITY as usize).is_err());
 });
