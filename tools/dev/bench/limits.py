@@ -9,6 +9,9 @@ from dev.bench.figures import Figures
 TOLERANCE = 0.02
 #: How far a peer may be from its known figure before the cycle model is in doubt.
 PEER_TOLERANCE = 0.03
+#: A figure with waits also changes with where the linker puts each function, so it gets more room,
+#: both over its baseline and around a board's published figure.
+WAITS_TOLERANCE = 0.1
 
 #: Modelled cycles or bytes that a figure must never pass, whatever the baseline says.
 LIMITS = {
@@ -35,7 +38,8 @@ def complaints(measured: Mapping[str, float], baseline: Mapping[str, float]) -> 
         if measured[name] > limit:
             yield f"{name} is {measured[name]:,.0f}, and its limit is {limit:,}"
     for name, before in baseline.items():
-        if measured[name] > before * (1 + TOLERANCE):
+        tolerance = WAITS_TOLERANCE if name.endswith("with waits") else TOLERANCE
+        if measured[name] > before * (1 + tolerance):
             yield f"{name} is {measured[name]:,.0f}, up from {before:,.0f}"
 
 
@@ -48,3 +52,6 @@ def doubts(figures: Figures) -> Iterator[str]:
             known = quoted.PEER_CYCLES[crate][int(level)]
             if abs(figure["cycles a word at a time"] / known - 1) > PEER_TOLERANCE:
                 yield f"{crate} at {level} is off its known figure: check the cycle model"
+    for name, published in quoted.P256_BOARD_CYCLES.items():
+        if abs(figures["p256-cm4"][name]["with waits"] / published - 1) > WAITS_TOLERANCE:
+            yield f"p256-cm4's {name} is off a board's figure: check the estimate of waits"

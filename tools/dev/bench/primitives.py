@@ -14,6 +14,8 @@ from nestkey.emulator.routine import Call, Routines
 PEER_RAM = 1024 * 1024
 #: Enough for operations whose time hardly varies.
 _FEW = 8
+#: Estimating waits slows the emulator tenfold, and their share hardly varies between signatures.
+_WITH_WAITS = 4
 _PROFILE_LINES = 12
 #: The cycles that copying and clearing a word take in a loop that moves one a turn.
 _A_WORD_AT_A_TIME = {
@@ -23,16 +25,16 @@ _A_WORD_AT_A_TIME = {
 
 
 def key_generation(elf: Path, level: int) -> Figures:
-    scheme = Scheme(Routines(elf), level)
+    scheme = Scheme(Routines(elf, waits=True), level)
     calls = [scheme.public_key(seed(i))[1] for i in range(_FEW)]
     return _summary(calls, scheme.workspaces.smallest)
 
 
 def verification(elf: Path, level: int) -> Figures:
-    scheme = Scheme(Routines(elf), level)
+    signer, scheme = (Scheme(Routines(elf, waits=waits), level) for waits in (False, True))
     calls = [
         scheme.verify(
-            scheme.public_key(seed(i))[0], message(i), scheme.sign(seed(i), message(i))[0]
+            signer.public_key(seed(i))[0], message(i), signer.sign(seed(i), message(i))[0]
         )
         for i in range(_FEW)
     ]
@@ -46,12 +48,21 @@ def signing(elf: Path, level: int, share: float | None) -> Figures:
     words = None if share is None else least + round((most - least) * share)
     signed = [scheme.sign(seed(i), message(i), words) for i in range(WORKLOAD_SIZE)]
     digest = sha256(b"".join(signature for signature, _ in signed)).hexdigest()
-    return _summary([call for _, call in signed], words or shipped) | {"signatures": digest}
+    waiting = Scheme(Routines(elf, waits=True), level)
+    sample = [waiting.sign(seed(i), message(i), words)[1] for i in range(_WITH_WAITS)]
+    return _summary([call for _, call in signed], words or shipped, sample) | {"signatures": digest}
 
 
 def curves(elf: Path) -> Figures:
-    operations = _curve_operations(Routines(elf))
+    operations = _curve_operations(Routines(elf, waits=True))
     return {name: _summary([call(i) for i in range(_FEW)]) for name, call in operations.items()}
+
+
+def p256_peer(elf: Path) -> Figures:
+    call, point = Routines(elf, waits=True).call, bytearray(64)
+    keys = [call("bench_p256_cm4_public_key", seed(i), point) for i in range(_FEW)]
+    secrets = [call("bench_p256_cm4_ecdh", seed(i), point, bytearray(32)) for i in range(_FEW)]
+    return {"P-256 public key": _summary(keys), "P-256 ECDH": _summary(secrets)}
 
 
 def peer(elf: Path, crate: str, level: int) -> Figures:
@@ -68,7 +79,9 @@ def peer(elf: Path, crate: str, level: int) -> Figures:
         for loop, price in _A_WORD_AT_A_TIME.items()
         if profile[loop]
     )
-    return _summary(calls) | {
+    waiting = Routines(elf, ram=PEER_RAM, waits=True)
+    sample = [waiting.call(name, seed(i), message(i), signature) for i in range(_WITH_WAITS)]
+    return _summary(calls, sample=sample) | {
         "signatures": digest.hexdigest(),
         "cycles a word at a time": (profile.total() + saved) / len(calls),
     }
@@ -116,9 +129,15 @@ def _curve_operations(routines: Routines) -> dict[str, Callable[[int], Call]]:
     }
 
 
-def _summary(calls: list[Call], words: int = 0) -> Figures:
-    """RAM is the workspace and the peak stack, without the buffers for input and output."""
-    return {
-        "cycles": statistics.fmean(call.cycles for call in calls),
-        "ram": WORD * words + max(call.stack for call in calls),
-    }
+def _summary(calls: list[Call], words: int = 0, sample: list[Call] | None = None) -> Figures:
+    """RAM is the workspace and the peak stack, without the buffers for input and output.
+
+    The share of waits for flash is that of `sample`, or else of `calls` if they estimated it.
+    """
+    cycles = statistics.fmean(call.cycles for call in calls)
+    figures = {"cycles": cycles, "ram": WORD * words + max(call.stack for call in calls)}
+    sample = sample or calls
+    if sample[0].waits:
+        slowdown = sum(it.cycles_with_waits for it in sample) / sum(it.cycles for it in sample)
+        figures["with waits"] = cycles * slowdown
+    return figures

@@ -13,6 +13,10 @@ PEER_CYCLES = {
     "fips204": {44: 18.84e6, 65: 28.87e6, 87: 38.32e6},
 }
 
+#: The cycles that P256-Cortex-M4's README gives for an nRF52840 with its cache on. The p256-cm4
+#: crate has the same assembly, so these check the estimate of waits for flash.
+P256_BOARD_CYCLES = {"P-256 public key": 327e3, "P-256 ECDH": 906e3}
+
 #: The paper's times on a real board, in ms: key generation, then signing.
 PAPER_MS = {
     "ES256": (115.7, 188.0),

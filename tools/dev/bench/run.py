@@ -50,6 +50,7 @@ def of_routines(quick: bool) -> Iterator[Measurement]:
     """The cryptography by itself, ours and the peers'."""
     elf, peers = routines_elf(), peers_elf()
     yield Measurement(("curves",), primitives.curves, (elf,))
+    yield Measurement(("p256-cm4",), primitives.p256_peer, (peers,))
     for level in LEVELS:
         place = "ml-dsa", str(level)
         yield Measurement((*place, "keygen"), primitives.key_generation, (elf, level))

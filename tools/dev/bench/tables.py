@@ -23,7 +23,8 @@ def _table(title: str, heads: Iterable[str], rows: Iterable[Iterable[object]]) -
 
 
 def _cell(figure: Figures) -> str:
-    return f"{figure['cycles'] / 1e6:.2f} M, {figure['ram'] / 1000:.1f} kB"
+    waits = f" [{figure['with waits'] / 1e6:.2f}]" if "with waits" in figure else ""
+    return f"{figure['cycles'] / 1e6:.2f} M{waits}, {figure['ram'] / 1000:.1f} kB"
 
 
 def _primitives(figures: Figures) -> Iterator[str]:
@@ -46,8 +47,14 @@ def _primitives(figures: Figures) -> Iterator[str]:
     yield _table(title, ["", *_LEVEL_NAMES], rows)
     rows = [[name, *(_cell(level[name]) for level in ours)] for name in ("keygen", "verify")]
     yield _table("Key generation and verification", ["", *_LEVEL_NAMES], rows)
-    curves = figures["curves"]
-    yield _table("The curves", curves, [map(_cell, curves.values())])
+    curves, peer = figures["curves"], figures["p256-cm4"]
+    board = {name: f"{cycles / 1e6:.2f} M" for name, cycles in quoted.P256_BOARD_CYCLES.items()}
+    rows = [
+        [name, _cell(it), _cell(peer[name]) if name in peer else "", board.get(name, "")]
+        for name, it in curves.items()
+    ]
+    heads = ["", "**nestkey**", "p256-cm4", "Its assembly (published, on an nRF52840)"]
+    yield _table("The curves", heads, rows)
 
 
 def _image(figures: Figures) -> Iterator[str]:

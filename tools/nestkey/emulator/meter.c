@@ -1,6 +1,6 @@
 // The hooks that Unicorn calls too often for Python. cycles.py prices each block once; this file
 // adds the prices up, follows the stack pointer, and stops the core when Python has work to do.
-// meter.py mirrors the structures.
+// On request it also estimates the waits for flash. meter.py mirrors the structures.
 
 #include <unicorn/unicorn.h>
 
@@ -16,6 +16,11 @@ enum halt { RUNNING, PAUSED, FPU_IS_OFF, MISALIGNED };
 
 enum { TAKEN_BRANCH_CYCLES = 2, XPSR_IT = 0x0600FC00, TRACE_CAPACITY = 1 << 26 };
 
+// Nordic publishes the cache's size and the most wait states of a miss and of an uncached read. The
+// length of a line, and that each address has one place in the cache, are our assumptions.
+enum { CACHE_BYTES = 2048, LINE_BYTES = 16, MISS_WAITS = 3, READ_WAITS = 2 };
+enum { LINES = CACHE_BYTES / LINE_BYTES };
+
 // One step of a trace: a block that starts (kind 0), or a read or write (Unicorn's access type).
 struct event {
     uint32_t kind;
@@ -24,6 +29,7 @@ struct event {
 
 struct block {
     uint64_t spent;
+    uint64_t waited;
     uint32_t size; // zero until the block is priced
     uint32_t cycles;
     uint32_t depth;
@@ -51,7 +57,19 @@ struct meter {
     uc_err (*reg_write)(uc_engine *uc, int id, const void *value);
     struct event *trace; // NULL unless tracing
     uint32_t traced;     // counts on past TRACE_CAPACITY, so that an overflow shows
+    bool estimates_waits;
+    uint32_t cached[LINES]; // one more than the number of the line of flash in each place
 };
+
+static void fetch(struct meter *meter, struct block *block, uint32_t address) {
+    uint32_t last = (address + block->size - 1) / LINE_BYTES;
+    for (uint32_t line = address / LINE_BYTES; line <= last; line++) {
+        if (meter->cached[line % LINES] != line + 1) {
+            meter->cached[line % LINES] = line + 1;
+            block->waited += MISS_WAITS;
+        }
+    }
+}
 
 static void record(struct meter *meter, uint32_t kind, uint32_t address) {
     if (meter->traced < TRACE_CAPACITY) {
@@ -111,6 +129,9 @@ void on_block(uc_engine *uc, uint64_t address, uint32_t size, struct meter *mete
     if (meter->trace) {
         record(meter, 0, address);
     }
+    if (meter->estimates_waits) {
+        fetch(meter, block, address);
+    }
 
     if (block->depth || (previous->effect & SETS_SP)) {
         uint32_t sp;
@@ -141,6 +162,16 @@ void on_access(uc_engine *uc, uc_mem_type access, uint64_t address, int size, in
     (void)value;
     clear_it_bits(uc, meter);
     record(meter, access, address);
+}
+
+// Runs before each read of data from flash, when estimating waits. The cache holds only code.
+void on_flash_read(uc_engine *uc, uc_mem_type access, uint64_t address, int size, int64_t value,
+                   struct meter *meter) {
+    (void)access;
+    (void)address;
+    (void)value;
+    clear_it_bits(uc, meter);
+    meter->blocks[meter->block_start / 2].waited += READ_WAITS * ((size + 3) / 4);
 }
 
 // Only flash is executable. Besides being strict, that makes stores several times faster, since

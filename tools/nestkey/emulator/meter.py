@@ -30,6 +30,7 @@ NEVER = 2**64 - 1
 _TRACE_CAPACITY = 1 << 26
 _EVENT_SIZE = 8
 _PAGE = 4096
+_CACHE_LINES = 128
 _Price = ctypes.CFUNCTYPE(None, ctypes.c_uint32, ctypes.c_uint32)
 
 
@@ -45,6 +46,7 @@ class Halt(enum.IntEnum):
 class _Block(ctypes.Structure):
     _fields_ = (
         ("spent", ctypes.c_uint64),
+        ("waited", ctypes.c_uint64),
         ("size", ctypes.c_uint32),
         ("cycles", ctypes.c_uint32),
         ("depth", ctypes.c_uint32),
@@ -73,6 +75,7 @@ class Meter(ctypes.Structure):
     #: Whether to pause after an instruction that may unmask interrupts.
     pause_on_unmask: bool
     traced: int
+    estimates_waits: bool
 
     _fields_ = (
         ("cycles", ctypes.c_uint64),
@@ -92,6 +95,8 @@ class Meter(ctypes.Structure):
         ("reg_write", ctypes.c_void_p),
         ("trace", ctypes.c_void_p),
         ("traced", ctypes.c_uint32),
+        ("estimates_waits", ctypes.c_bool),
+        ("cached", ctypes.c_uint32 * _CACHE_LINES),
     )
 
     def __init__(self, engine: Uc, flash: bytearray, check_alignment: bool) -> None:
@@ -126,18 +131,37 @@ class Meter(ctypes.Structure):
             raise EmulatorError(f"a trace holds at most {_TRACE_CAPACITY:,} events")
         return self._trace[: count * _EVENT_SIZE]
 
+    def start_estimating_waits(self) -> None:
+        """Count what an nRF52840 with its cache on would wait for flash, apart from `cycles`.
+
+        Call it before any code has run.
+        """
+        self.estimates_waits = True
+        self._attach(unicorn.UC_HOOK_MEM_READ, "on_flash_read", range(len(self._flash)))
+
+    def empty_cache(self) -> None:
+        ctypes.memset(self.cached, 0, ctypes.sizeof(self.cached))
+
+    def take_waits(self) -> dict[int, int]:
+        """Estimated cycles of waiting in each block since the last call, by the block's address."""
+        return self._take("waited") if self.estimates_waits else {}
+
     def last_effect(self) -> int:
         """The `cycles.Effect` bits of the block that ran last."""
         return int(self.blocks[self.block_start // 2].effect)
 
     def take_profile(self) -> dict[int, int]:
         """Cycles spent in each block since the last call, by the block's address."""
-        profile = {}
+        return self._take("spent")
+
+    def _take(self, counter: str) -> dict[int, int]:
+        counts = {}
         for address in self._priced:
             block = self.blocks[address // 2]
-            if block.spent:
-                profile[address], block.spent = block.spent, 0
-        return profile
+            if count := getattr(block, counter):
+                counts[address] = count
+                setattr(block, counter, 0)
+        return counts
 
     def has_run_near(self, address: int) -> bool:
         """Whether code has been translated from the 4 KiB page that holds `address`."""
@@ -166,13 +190,14 @@ class Meter(ctypes.Structure):
         for offset, base in priced.aligned_accesses:
             self.blocks[(address + offset) // 2].aligned_base = REGISTERS[base]
 
-    def _attach(self, kind: int, name: str) -> None:
+    def _attach(self, kind: int, name: str, span: range | None = None) -> None:
         # Unicorn's own hook_add would wrap the function in a Python callback.
         handle = ctypes.c_size_t()
-        everywhere = ctypes.c_uint64(1), ctypes.c_uint64(0)
+        # An end before the start means everywhere.
+        bounds = map(ctypes.c_uint64, (span[0], span[-1]) if span else (1, 0))
         hook = ctypes.cast(_library()[name], ctypes.c_void_p)
         status = uclib.uc_hook_add(
-            self._engine._uch, ctypes.byref(handle), kind, hook, ctypes.byref(self), *everywhere
+            self._engine._uch, ctypes.byref(handle), kind, hook, ctypes.byref(self), *bounds
         )
         if status != unicorn.UC_ERR_OK:
             raise UcError(status)

@@ -46,6 +46,7 @@ class Call:
     stack: int
     _image: Image = field(repr=False)
     _blocks: dict[int, int] = field(repr=False)
+    _waits: dict[int, int] = field(repr=False)
     #: Its branches, addresses and divisions, if the `Routines` was made with `trace=True`.
     trace: Trace | None = field(repr=False)
 
@@ -54,12 +55,31 @@ class Call:
         """Modelled cycles by function, without the functions that each one calls."""
         return self._image.by_function(self._blocks)
 
+    @property
+    def waits(self) -> Counter[str]:
+        """Estimated cycles of waiting for flash, by function, from an empty instruction cache.
+
+        There are none unless the `Routines` was made with `waits=True`.
+        """
+        return self._image.by_function(self._waits)
+
+    @property
+    def cycles_with_waits(self) -> int:
+        """What an nRF52840 would take, by that estimate."""
+        return self.cycles + sum(self._waits.values())
+
 
 class Routines:
     """The exported functions of an ELF that has no start-up code, such as firmware/bench."""
 
     def __init__(
-        self, elf: Path, *, ram: int = CHIP_RAM, check_alignment: bool = False, trace: bool = False
+        self,
+        elf: Path,
+        *,
+        ram: int = CHIP_RAM,
+        check_alignment: bool = False,
+        trace: bool = False,
+        waits: bool = False,
     ) -> None:
         self.image = Image(elf)
         self.cpu = Cpu(range(RAM_START, RAM_START + ram), check_alignment=check_alignment)
@@ -67,6 +87,8 @@ class Routines:
         self.cpu.flash[_RETURN_ADDRESS : _RETURN_ADDRESS + len(_BKPT)] = _BKPT
         self.cpu.meter.fpu_enabled = self.image.hard_float
         self._tracer = Tracer(self.cpu, self.image) if trace else None
+        if waits:
+            self.cpu.meter.start_estimating_waits()
 
     def call(self, name: str, *arguments: Argument) -> Call:
         """Call `name`. Integers pass as 32-bit words, and buffers as pointers.
@@ -87,6 +109,8 @@ class Routines:
         cpu.jump(self.image.symbols[name].start)
         meter.cycles, meter.lowest_sp, meter.block_start = 0, sp, _RETURN_ADDRESS
         meter.take_profile()
+        meter.take_waits()
+        meter.empty_cache()
 
         try:
             stop = cpu.run(_CYCLE_LIMIT)
@@ -105,8 +129,9 @@ class Routines:
 
         stack = sp - meter.lowest_sp
         value = (cpu.get(0) ^ 0x8000_0000) - 0x8000_0000
-        profile = meter.take_profile()
-        return Call(value, meter.cycles, stack, self.image, profile, trace)
+        profile, waits = meter.take_profile(), meter.take_waits()
+        waits.pop(_RETURN_ADDRESS, None)
+        return Call(value, meter.cycles, stack, self.image, profile, waits, trace)
 
     def _place(
         self, arguments: tuple[Argument, ...]

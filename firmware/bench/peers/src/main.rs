@@ -1,4 +1,4 @@
-//! Other people's ML-DSA crates, as routines with the arguments of ours in `../src/mldsa.rs`.
+//! Other people's crates as routines. ML-DSA's have the arguments of ours in `../src/mldsa.rs`.
 //!
 //! Each signs from the seed, deterministically and with an empty context, in a function of its own
 //! for each level, so that its stack is that level's alone.
@@ -8,6 +8,7 @@
 
 #[path = "../../src/frame.rs"]
 mod frame;
+mod p256;
 
 const MESSAGE_LEN: usize = 69;
 
