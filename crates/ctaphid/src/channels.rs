@@ -56,8 +56,12 @@ impl Channels {
         self.locked_until_ms = 0;
     }
 
+    pub(crate) fn is_locked(&self, now_ms: u64) -> bool {
+        now_ms < self.locked_until_ms
+    }
+
     pub(crate) fn is_locked_out(&self, channel: u32, now_ms: u64) -> bool {
-        now_ms < self.locked_until_ms && channel != self.locked_by
+        self.is_locked(now_ms) && channel != self.locked_by
     }
 }
 

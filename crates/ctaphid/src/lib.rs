@@ -7,6 +7,7 @@
 //! There is one message buffer, and it has one owner. A `Request` takes it out of the transport,
 //! and only [`Transport::respond`] puts it back. CANCEL, INIT and a bus reset merely ask the command
 //! to stop, so nothing that a host sends can reach the buffer while a command has secrets in it.
+//! Between messages, another transport can [borrow](Transport::lend_buffer) it.
 //!
 //! ```
 //! use nestkey_ctaphid::{MESSAGE_LEN, Protocol, REPORT_LEN, Transport};

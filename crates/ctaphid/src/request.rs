@@ -23,7 +23,24 @@ pub struct Request<'b> {
     pub(crate) buffer: &'b mut [u8; MESSAGE_LEN],
 }
 
-impl Request<'_> {
+impl<'b> Request<'b> {
+    /// A message of `len` bytes that another transport has put in the buffer that it
+    /// [borrowed](crate::Transport::lend_buffer). Its channel is zero, which no USB host has.
+    pub fn new(protocol: Protocol, buffer: &'b mut [u8; MESSAGE_LEN], len: usize) -> Self {
+        Self {
+            channel: 0,
+            new_channel: false,
+            protocol,
+            len: len.clamp(1, MESSAGE_LEN),
+            buffer,
+        }
+    }
+
+    /// The buffer, for the transport that called [`new`](Self::new).
+    pub fn into_buffer(self) -> &'b mut [u8; MESSAGE_LEN] {
+        self.buffer
+    }
+
     /// The channel that asked.
     pub fn channel(&self) -> u32 {
         self.channel

@@ -39,8 +39,9 @@ enum State {
         status: Keepalive,
         cancelled: bool,
     },
-    /// The command still has the buffer, but nobody wants its response.
-    Abandoned,
+    /// The buffer is away, and no host waits for it: another transport has it, or a command whose
+    /// response nobody wants.
+    Away,
     /// `sent` bytes of the response have gone.
     Sending {
         sent: usize,
@@ -51,7 +52,7 @@ enum State {
 ///
 /// Times are milliseconds on any clock that does not go back.
 pub struct Transport<'b> {
-    /// `None` while a [`Request`] has it. All zero while the state is `Idle`.
+    /// `None` while a [`Request`] or another transport has it. All zero while the state is `Idle`.
     buffer: Option<&'b mut [u8; MESSAGE_LEN]>,
     state: State,
     /// The transaction's channel, command and message length.
@@ -114,7 +115,7 @@ impl<'b> Transport<'b> {
             return Some(self.init_reply(self.channel, &nonce, self.channel));
         }
         match self.state {
-            State::Idle | State::Abandoned => None,
+            State::Idle | State::Away => None,
             State::Receiving { .. } => {
                 self.finish();
                 Some(Error::MessageTimeout.report(self.channel))
@@ -140,7 +141,7 @@ impl<'b> Transport<'b> {
     pub fn deadline_ms(&self) -> Option<u64> {
         match self.state {
             State::Idle => self.resync.map(|_| 0),
-            State::Abandoned => self.resync.map(|_| self.due_ms),
+            State::Away => self.resync.map(|_| self.due_ms),
             State::Receiving { .. } => Some(self.due_ms),
             // U2F hosts poll, and would take a keepalive for the response.
             State::Running { .. } => (self.command == command::CBOR).then_some(self.due_ms),
@@ -182,7 +183,7 @@ impl<'b> Transport<'b> {
             State::Running {
                 cancelled: true,
                 ..
-            } | State::Abandoned
+            } | State::Away
         )
     }
 
@@ -200,6 +201,24 @@ impl<'b> Transport<'b> {
         }
     }
 
+    /// Lends the buffer, all zero, to another transport. Hosts are told that the key is busy until
+    /// it comes back through [`return_buffer`](Self::return_buffer).
+    ///
+    /// `None` if the buffer is in use, or a channel holds the lock.
+    pub fn lend_buffer(&mut self, now_ms: u64) -> Option<&'b mut [u8; MESSAGE_LEN]> {
+        if !matches!(self.state, State::Idle) || self.channels.is_locked(now_ms) {
+            return None;
+        }
+        self.state = State::Away;
+        self.buffer.take()
+    }
+
+    /// Takes back the buffer that was lent, and wipes it.
+    pub fn return_buffer(&mut self, buffer: &'b mut [u8; MESSAGE_LEN]) {
+        self.buffer = Some(buffer);
+        self.finish();
+    }
+
     /// Ends the transaction and any lock, and tells nobody: for a bus reset, or a host that has
     /// gone or stopped reading. Channels stay allocated.
     pub fn abort(&mut self) {
@@ -211,7 +230,7 @@ impl<'b> Transport<'b> {
     /// The channel whose transaction is under way.
     pub fn active_channel(&self) -> Option<u32> {
         match self.state {
-            State::Idle | State::Abandoned => None,
+            State::Idle | State::Away => None,
             _ => Some(self.channel),
         }
     }
@@ -367,7 +386,7 @@ impl<'b> Transport<'b> {
                 zeroize::optimization_barrier(*buffer);
                 State::Idle
             }
-            None => State::Abandoned,
+            None => State::Away,
         };
     }
 }
