@@ -18,6 +18,7 @@ fn main() {
     let (pins, image) = (&board["pins"], &board["image"]);
 
     let millivolts = board.get("regulator").map(|it| number(&it["millivolts"]));
+    let antenna = board.get("nfc").is_some_and(|it| switch(&it["antenna"]));
     let factory_bootloader: Vec<_> = board
         .get("factory_bootloader")
         .map_or(&[][..], |it| list(&it["ranges"]))
@@ -28,7 +29,7 @@ fn main() {
     let constants = format!(
         "const CHOSEN_BOARD: Board = Board {{
             name: {name:?}, button: {}, led: {}, reset_pin: {}, millivolts: {millivolts:?},
-            image: {}..{}, factory_bootloader: &{factory_bootloader:?},
+            antenna: {antenna}, image: {}..{}, factory_bootloader: &{factory_bootloader:?},
         }};
         const CHOSEN_LOCKED: bool = {locked_layout};
         const COMMON_USB: Usb = Usb {{
@@ -40,7 +41,7 @@ fn main() {
         }};",
         pin(&pins["button"]),
         pin(&pins["led"]),
-        pins["reset"].as_bool().expect("true or false"),
+        switch(&pins["reset"]),
         number(&image["start"]),
         number(&image["limit"]),
         number(&usb["vendor_id"]),
@@ -77,6 +78,12 @@ fn number(value: &Value) -> i64 {
     value
         .as_integer()
         .unwrap_or_else(|| panic!("{value:?} is not a number"))
+}
+
+fn switch(value: &Value) -> bool {
+    value
+        .as_bool()
+        .unwrap_or_else(|| panic!("{value:?} is not true or false"))
 }
 
 fn text(value: &Value) -> &str {

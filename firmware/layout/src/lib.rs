@@ -48,6 +48,8 @@ pub struct Board {
     pub reset_pin: bool,
     /// What the high-voltage regulator must put out, on a board that uses it.
     pub millivolts: Option<u16>,
+    /// Whether it has an NFC antenna.
+    pub antenna: bool,
     image: Range<u32>,
     factory_bootloader: &'static [Range<u32>],
 }

@@ -34,6 +34,10 @@ class Board:
     def has_factory_bootloader(self) -> bool:
         return "factory_bootloader" in self.data
 
+    @property
+    def has_antenna(self) -> bool:
+        return bool(self.data.get("nfc", {}).get("antenna"))
+
 
 def names() -> list[str]:
     return sorted(path.parent.name for path in FOLDER.glob("*/board.toml"))

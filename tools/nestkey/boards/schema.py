@@ -79,6 +79,7 @@ _BARE_METAL: Table = {
     "title": _TEXT,
     "flashing": _FLASHING | {"chip": _TEXT},
     "pins": {"button": _PIN, "led": _PIN, "reset": _SWITCH},
+    "nfc?": {"antenna": _SWITCH},
     "regulator?": {"millivolts": _one_of(1800, 2100, 2400, 2700, 3000, 3300)},
     "image": _IMAGE,
     "factory_bootloader?": _USB_IDS | {"ranges": _list_of(_RANGE)},

@@ -1,4 +1,4 @@
-"""The bare-metal key: an emulated board and its USB host."""
+"""The bare-metal key: an emulated board, its USB host and an NFC reader."""
 
 from collections.abc import Callable
 from os import PathLike
@@ -14,6 +14,7 @@ from .chip.usbd import MAX_PACKET
 from .desk import Desk
 from .errors import EmulatorError, Violation
 from .image import Image
+from .nfc import NfcDevice, Reader
 from .usb import Identity, Setup, UsbHost
 
 #: Long enough for a bootloader to swap two images.
@@ -38,6 +39,7 @@ class EmulatedKey(Desk):
         self.images = [Image(Path(path)) for path in images]
         self.chip = Chip(self.images, boards.load(board), **options)
         self.usb = UsbHost(self.chip.usbd, self.chip.timers)
+        self.reader = Reader(self.chip.nfct, self.chip.timers, self.wait_until)
         super().__init__(self.chip.cpu, self.chip.timers, auto_touch)
         self.usb.on_report = self._note_report
         self.chip.gpio.on_led = self._note_led
@@ -98,6 +100,14 @@ class EmulatedKey(Desk):
         """Reset the bus and enumerate again. Devices opened before are dead."""
         self.enumerate()
         self.usb.reset_bus()
+
+    # NFC.
+
+    def tap(self, *, extended: bool = False, polls: bool = False) -> NfcDevice:
+        """Bring the reader to the key, and give a python-fido2 device that talks through it."""
+        if not self.reader.tap():
+            raise ConnectionRefusedError("the key does not answer over NFC")
+        return NfcDevice(self.reader, extended=extended, polls=polls)
 
     # USB.
 

@@ -22,6 +22,7 @@ from .bus import Bus
 from .exceptions import Exceptions
 from .gpio import Gpio, Gpiote, pin_number
 from .information import FICR, UICR, Information
+from .nfct import Nfct
 from .nvic import HARD_FAULT, Nvic
 from .nvmc import Nvmc
 from .peripheral import Peripheral
@@ -69,12 +70,19 @@ class Chip:
         self.rng = Rng(nvic, timers, seed)
         errata = UsbErrata(nvic, timers)
         self.usbd = Usbd(nvic, timers, cpu, self.power, errata)
+        self.nfct = Nfct(
+            nvic,
+            timers,
+            cpu,
+            self.power,
+            lambda: board.has_antenna and self.information.has_nfc_pins,
+        )
         self.watchdog = Watchdog(nvic, timers, partial(self.request_reset, Reset.WATCHDOG))
         gpiote, pins = Gpiote(nvic, timers), board.data["pins"]
         self.gpio = Gpio(nvic, timers, gpiote, pin_number(pins["button"]), pin_number(pins["led"]))
         self._peripherals: list[Peripheral] = [
             *(self.power, self.nvmc, self.rng, self.usbd, self.watchdog, gpiote, self.gpio),
-            *(Rtc(nvic, timers, self.power), TemperatureTrim(nvic, timers), errata),
+            *(Rtc(nvic, timers, self.power), TemperatureTrim(nvic, timers), errata, self.nfct),
         ]
         Bus(cpu, timers, nvic, self._peripherals)
         cpu.map(FICR, self.information.ficr, unicorn.UC_PROT_READ)

@@ -10,7 +10,7 @@ _VARIANT, _CHIP_TYPE, _REVISION = 0x104, 0x130, 0x134
 _NRF52840 = 8
 _FIRST_HARDENED_BUILD = "F"
 
-_NRFFW, _PSELRESET, _APPROTECT = 0x014, 0x200, 0x208
+_NRFFW, _PSELRESET, _APPROTECT, _NFCPINS = 0x014, 0x200, 0x208, 0x20C
 _HW_DISABLED = 0x5A
 
 
@@ -34,6 +34,11 @@ class Information:
     @property
     def opens_debug_port(self) -> bool:
         return self.uicr[_APPROTECT] == (_HW_DISABLED if self.is_hardened else 0xFF)
+
+    @property
+    def has_nfc_pins(self) -> bool:
+        """Whether the antenna's two pins are left to it, and not made ordinary ones."""
+        return bool(self.uicr[_NFCPINS] & 1)
 
     def name_bootloader(self, address: int) -> None:
         struct.pack_into("<I", self.uicr, _NRFFW, address)
