@@ -27,8 +27,9 @@ type Affine = [U256; 2];
 fn main() {
     println!("cargo::rustc-check-cfg=cfg(cortex_m4)");
     println!("cargo::rerun-if-changed=src/comb/shape.rs");
-    if env::var("TARGET").is_ok_and(|target| target.starts_with("thumbv7em-")) {
+    if let Ok(cpu) = env::var("DEP_NESTKEY_WIPE_CPU") {
         println!("cargo::rustc-cfg=cortex_m4");
+        println!("cargo::rustc-env=CPU_DIRECTIVE=.cpu {cpu}");
     }
     write_tables("p256.rs", p256_entry);
     let doubled = |point: &Affine| Some(edwards_sum(point, point));

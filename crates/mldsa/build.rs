@@ -1,9 +1,10 @@
-//! Turns the assembly on for the targets that have its instructions.
+//! Turns the assembly on where nestkey-wipe's build script has found its instructions.
 
 fn main() {
     println!("cargo::rustc-check-cfg=cfg(cortex_m4)");
     println!("cargo::rerun-if-changed=build.rs");
-    if std::env::var("TARGET").is_ok_and(|target| target.starts_with("thumbv7em-")) {
+    if let Ok(cpu) = std::env::var("DEP_NESTKEY_WIPE_CPU") {
         println!("cargo::rustc-cfg=cortex_m4");
+        println!("cargo::rustc-env=CPU_DIRECTIVE=.cpu {cpu}");
     }
 }

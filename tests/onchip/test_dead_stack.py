@@ -1,4 +1,4 @@
-"""What the library crates leave behind on a Cortex-M4, with no runner to wipe after them."""
+"""What the library crates leave behind on a Cortex-M, with no runner to wipe after them."""
 
 from itertools import count
 

@@ -1,4 +1,4 @@
-"""Whole algorithms as Cortex-M4 code, held to implementations and vectors that are not ours."""
+"""Whole algorithms as Cortex-M code, held to implementations and vectors that are not ours."""
 
 import json
 import subprocess
@@ -50,8 +50,8 @@ def test_the_hybrid_verifies_in_python(routines, level):
         verify(key, message(i), scheme.sign(seed(0), message(i))[0])
 
 
-def test_level_87_signs_in_14_kb(routines):
-    scheme = Scheme(routines, 87)
+def test_level_87_signs_in_14_kb(m4_routines):
+    scheme = Scheme(m4_routines, 87)
     words = scheme.workspaces.smallest
     assert 4 * words + scheme.sign(seed(0), message(0), words)[1].stack <= 14_000
 

@@ -24,6 +24,8 @@ CHIP_OUTPUT = BUILD / "firmware"
 
 HARD_FLOAT = "thumbv7em-none-eabihf"
 SOFT_FLOAT = "thumbv7em-none-eabi"
+#: No firmware of ours is built for it, but the library crates serve it.
+CORTEX_M33 = "thumbv8m.main-none-eabihf"
 
 
 def cargo(*arguments: str | Path, cwd: Path = ROOT, env: Mapping[str, str] | None = None) -> None:
@@ -73,7 +75,16 @@ def tool(name: str, version: str) -> str:
 
 def target_flags(target: str) -> str:
     """The user's own compiler flags for `target`, such as a sysroot that holds it."""
-    return os.environ.get(f"CARGO_TARGET_{target.upper().replace('-', '_')}_RUSTFLAGS", "")
+    return os.environ.get(_flags_variable(target), "")
+
+
+def with_flags(target: str, flags: str) -> dict[str, str]:
+    """The environment that adds `flags` to the user's own for `target`."""
+    return {_flags_variable(target): f"{target_flags(target)} {flags}"}
+
+
+def _flags_variable(target: str) -> str:
+    return f"CARGO_TARGET_{target.upper().replace('-', '_').replace('.', '_')}_RUSTFLAGS"
 
 
 def ensure_target(target: str) -> None:

@@ -3,12 +3,13 @@
 from pathlib import Path
 
 from dev import checkout
-from dev.checkout import FIRMWARE, HARD_FLOAT
+from dev.checkout import CORTEX_M33, FIRMWARE, HARD_FLOAT
 
 
 def routines_elf(target: str = HARD_FLOAT) -> Path:
     """Build firmware/bench, which exports our own routines."""
-    return checkout.build_for_chip("nestkey-bench", target)
+    env = checkout.with_flags(target, "-Ctarget-cpu=cortex-m33") if target == CORTEX_M33 else None
+    return checkout.build_for_chip("nestkey-bench", target, env=env)
 
 
 def peers_elf() -> Path:

@@ -34,6 +34,13 @@ class Stop(enum.Enum):
     WFE = enum.auto()
 
 
+class Core(enum.Enum):
+    """Whose instructions run. Cycles are modelled as a Cortex-M4's in either case."""
+
+    CORTEX_M4 = arm_const.UC_CPU_ARM_CORTEX_M4
+    CORTEX_M33 = arm_const.UC_CPU_ARM_CORTEX_M33
+
+
 _ACCESSES = {
     unicorn.UC_MEM_READ_UNMAPPED: "read from",
     unicorn.UC_MEM_WRITE_UNMAPPED: "write to",
@@ -66,7 +73,9 @@ class Bank:
 class Cpu:
     """The core, with read-only flash at address 0 and RAM that cannot be executed."""
 
-    def __init__(self, ram: range, *, check_alignment: bool = False) -> None:
+    def __init__(
+        self, ram: range, *, check_alignment: bool = False, core: Core = Core.CORTEX_M4
+    ) -> None:
         """`check_alignment` also faults a misaligned LDM, STM, LDRD or STRD, but is slow."""
         self.flash = bytearray([ERASED]) * FLASH_SIZE
         self.ram = bytearray(len(ram))
@@ -74,7 +83,7 @@ class Cpu:
         self.images: list[Image] = []
         # UC_MODE_MCLASS would force a Cortex-M33.
         self.engine = Uc(unicorn.UC_ARCH_ARM, unicorn.UC_MODE_THUMB)
-        self.engine.ctl_set_cpu_model(arm_const.UC_CPU_ARM_CORTEX_M4)
+        self.engine.ctl_set_cpu_model(core.value)
         self.engine.ctl_set_tcg_buffer_size(_TRANSLATION_BUFFER)
         self.engine.ctl_exits_enabled(True)  # with none set, so that no address ends a run
         self.meter = Meter(self.engine, self.flash, check_alignment)

@@ -5,7 +5,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from .cpu import FLASH_SIZE, RAM_START, Cpu, Stop
+from .cpu import FLASH_SIZE, RAM_START, Core, Cpu, Stop
 from .cycles import CLOCK_HZ, SP
 from .errors import EmulatorError, Violation
 from .image import Image
@@ -80,9 +80,12 @@ class Routines:
         check_alignment: bool = False,
         trace: bool = False,
         waits: bool = False,
+        core: Core = Core.CORTEX_M4,
     ) -> None:
         self.image = Image(elf)
-        self.cpu = Cpu(range(RAM_START, RAM_START + ram), check_alignment=check_alignment)
+        self.cpu = Cpu(
+            range(RAM_START, RAM_START + ram), check_alignment=check_alignment, core=core
+        )
         self.cpu.load(self.image)
         self.cpu.flash[_RETURN_ADDRESS : _RETURN_ADDRESS + len(_BKPT)] = _BKPT
         self.cpu.meter.fpu_enabled = self.image.hard_float

@@ -11,7 +11,6 @@
 
 .syntax unified
 .thumb
-.cpu cortex-m4
 .if KECCAK_FPU
 .fpu fpv4-sp-d16
 .endif

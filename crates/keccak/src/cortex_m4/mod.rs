@@ -20,6 +20,7 @@ macro_rules! fpu {
 }
 
 core::arch::global_asm!(
+    env!("CPU_DIRECTIVE"),
     fpu!(),
     include_str!("layout.s"),
     include_str!("permute.s"),

@@ -2,7 +2,11 @@
 
 use super::Element;
 
-core::arch::global_asm!(include_str!("cortex_m4.s"), options(raw));
+core::arch::global_asm!(
+    env!("CPU_DIRECTIVE"),
+    include_str!("cortex_m4.s"),
+    options(raw),
+);
 
 // The assembly reads eight words through each reference, and writes only its result.
 unsafe extern "C" {

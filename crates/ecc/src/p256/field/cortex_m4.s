@@ -8,7 +8,6 @@
 
 .syntax unified
 .thumb
-.cpu cortex-m4
 
 .macro p256_function name
     .section .text.\name, "ax", %progbits

@@ -2,7 +2,6 @@
 
 .syntax unified
 .thumb
-.cpu cortex-m4
 
 .set .LQ, 8380417
 .set .LMINUS_Q_INVERSE, -58728449

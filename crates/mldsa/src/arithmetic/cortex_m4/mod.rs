@@ -6,6 +6,7 @@ use crate::poly::{Entry, NttPoly, Row};
 use crate::ring::N;
 
 core::arch::global_asm!(
+    env!("CPU_DIRECTIVE"),
     include_str!("common.s"),
     include_str!("ntt.s"),
     include_str!("products.s"),
