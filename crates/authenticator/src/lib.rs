@@ -45,3 +45,4 @@ pub use platform::{
     Activity, Cancelled, Clock, Config, Entropy, EntropyUnavailable, Firmware, Link, Platform,
     Tier, Transport, User,
 };
+pub use policy::nfc::Nfc;

@@ -7,10 +7,11 @@ use super::shared::pin_uv_auth::require_auth_param;
 use super::shared::upload::Upload;
 use crate::keys::algorithm;
 use crate::keys::random::Rng;
+use crate::platform::Config;
 use crate::policy::attestation::check_certificate;
-use crate::policy::pin;
 use crate::policy::pin::token::{Permissions, Token};
 use crate::policy::prompt::Prompt;
+use crate::policy::{nfc, pin};
 use crate::vault::Vault;
 use crate::vault::certificate::{Certificate, Head};
 use crate::vault::fields::RelyingParties;
@@ -44,6 +45,7 @@ pub(crate) fn run(
     prompt: &mut Prompt,
     token: &mut Token,
     upload: &mut Upload,
+    config: &Config,
     exchange: Exchange,
 ) -> Result<()> {
     let [subcommand, params, protocol, param] = exchange.request()?.members([
@@ -75,7 +77,7 @@ pub(crate) fn run(
         token.verify(&param, &message, Permissions::CONFIG)?;
     }
     if subcommand == VENDOR_PROTOTYPE {
-        return owner_setting(vault, prompt, upload, settings, params);
+        return owner_setting(vault, prompt, upload, config, settings, params);
     }
     prompt.throttle(1)?;
     match subcommand {
@@ -132,6 +134,7 @@ fn owner_setting(
     vault: &mut Vault,
     prompt: &mut Prompt,
     upload: &mut Upload,
+    config: &Config,
     settings: &mut Settings,
     params: Member,
 ) -> Result<()> {
@@ -158,6 +161,12 @@ fn owner_setting(
         }
         setting::COMPATIBILITY => {
             settings.turn(Switch::Compatibility, value.required()?.bool()?);
+            None
+        }
+        setting::NFC => {
+            let on = value.required()?.bool()?;
+            nfc::require_choice(vault, config, on)?;
+            settings.turn(Switch::Nfc, on);
             None
         }
         setting::DISMISS_DAMAGE => {

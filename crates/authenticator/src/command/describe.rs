@@ -2,8 +2,9 @@
 
 use super::shared::Exchange;
 use crate::keys::algorithm;
-use crate::platform::{Firmware, Tier};
+use crate::platform::{Config, Firmware, Tier};
 use crate::policy::attestation::Attestation;
+use crate::policy::nfc::{self, Nfc};
 use crate::vault::certificate::Certificate;
 use crate::vault::settings::{Settings, Switch};
 use crate::vault::{Damage, Error, Loss, Vault, passkey};
@@ -22,6 +23,7 @@ const COMPATIBILITY: i32 = 0x08;
 const CHOSEN_ALGORITHMS: i32 = 0x09;
 const LOSSES: i32 = 0x0A;
 const PASSKEYS_LOST: i32 = 0x0B;
+const NFC: i32 = 0x0C;
 
 const LOSS_NAMES: [(Loss, &str); 7] = [
     (Loss::Passkeys, "passkeys"),
@@ -34,11 +36,19 @@ const LOSS_NAMES: [(Loss, &str); 7] = [
 ];
 
 #[inline(never)]
-pub(crate) fn run(vault: &mut Vault, firmware: &Firmware, exchange: Exchange) -> Result<usize> {
+pub(crate) fn run(
+    vault: &mut Vault,
+    firmware: &Firmware,
+    config: &Config,
+    exchange: Exchange,
+) -> Result<usize> {
     vault.check();
     let settings = Settings::load(vault).ok();
     let mut out = exchange.respond();
-    out.map(count(4, [settings.is_some(); 7]))?;
+    out.map(count(
+        4 + u64::from(config.has_antenna()),
+        [settings.is_some(); 7],
+    ))?;
     out.i32(VERSION)?.u32(firmware.version)?;
     out.i32(BOARD)?.str(firmware.board)?;
     out.i32(TIER)?.str(match firmware.tier {
@@ -72,6 +82,9 @@ pub(crate) fn run(vault: &mut Vault, firmware: &Firmware, exchange: Exchange) ->
             out.i32(algorithm.cose)?;
         }
         write_damage(vault.damage(), &mut out)?;
+    }
+    if config.has_antenna() {
+        out.i32(NFC)?.bool(nfc::offer(vault, config) != Nfc::Off)?;
     }
     Ok(out.len())
 }

@@ -12,6 +12,7 @@ use crate::keys::pin_protocol::{Protocol, hkdf};
 use crate::keys::random::Rng;
 use crate::platform::{Config, Firmware, Transport};
 use crate::policy::credential::{MAX_ID_LEN, master_key};
+use crate::policy::nfc::{self, Nfc};
 use crate::policy::pin;
 use crate::vault::certificate::Certificate;
 use crate::vault::fields::RelyingParties;
@@ -79,6 +80,7 @@ pub(crate) fn run(
         Ok(()) => passkey::CAPACITY - passkey::count(vault),
         Err(_) => 0,
     };
+    let nfc_is_on = nfc::offer(vault, config) != Nfc::Off;
     let compatible = settings.is_on(Switch::Compatibility);
     let end = VERSIONS.len() - usize::from(settings.is_on(Switch::AlwaysUv));
     let versions = &VERSIONS[usize::from(compatible)..end];
@@ -97,7 +99,7 @@ pub(crate) fn run(
         .encode(CREDENTIALS_IN_LIST)?;
     out.i32(response::MAX_CREDENTIAL_ID_LENGTH)?
         .encode(MAX_ID_LEN)?;
-    write_transports(out.i32(response::TRANSPORTS)?, config, |_| true)?;
+    write_transports(out.i32(response::TRANSPORTS)?, config, nfc_is_on)?;
     write_algorithms(out.i32(response::ALGORITHMS)?, &settings)?;
     out.i32(response::MAX_SERIALIZED_LARGE_BLOB_ARRAY)?
         .encode(blob::CAPACITY)?;
@@ -125,7 +127,7 @@ pub(crate) fn run(
             .bytes(identifier.as_flattened())?;
     }
     out.i32(response::TRANSPORTS_FOR_RESET)?;
-    write_transports(&mut out, config, Transport::has_button)?;
+    write_transports(&mut out, config, false)?;
     out.i32(response::MAX_PIN_LENGTH)?.u8(pin::MAX_LENGTH)?;
     if let Some([_, state]) = &sealed {
         out.i32(response::ENC_CRED_STORE_STATE)?
@@ -163,12 +165,11 @@ fn write_options(out: &mut Writer, settings: &Settings, pin: &Pin, enterprise: b
     Ok(())
 }
 
-fn write_transports(
-    out: &mut Writer,
-    config: &Config,
-    wanted: fn(Transport) -> bool,
-) -> Result<()> {
-    let listed = config.transports.iter().filter(|&&it| wanted(it));
+fn write_transports(out: &mut Writer, config: &Config, with_nfc: bool) -> Result<()> {
+    let listed = config
+        .transports
+        .iter()
+        .filter(|&&it| with_nfc || it != Transport::Nfc);
     out.array(listed.clone().count() as u64)?;
     for transport in listed {
         out.str(transport.name())?;

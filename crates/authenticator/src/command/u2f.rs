@@ -64,7 +64,17 @@ pub(crate) fn run(
     buffer: &mut [u8; MESSAGE_LEN],
     len: usize,
 ) -> usize {
-    let (len, word) = match dispatch(vault, rng, prompt, buffer, len) {
+    let outcome = dispatch(vault, rng, prompt, buffer, len);
+    conclude(buffer, outcome)
+}
+
+/// The response to a request that came by a transport that is off.
+pub(crate) fn refuse(buffer: &mut [u8; MESSAGE_LEN]) -> usize {
+    conclude(buffer, Err(StatusWord::CommandNotAllowed))
+}
+
+fn conclude(buffer: &mut [u8; MESSAGE_LEN], outcome: Result<usize>) -> usize {
+    let (len, word) = match outcome {
         Ok(len) => (len, StatusWord::NoError),
         Err(word) => {
             buffer.zeroize();

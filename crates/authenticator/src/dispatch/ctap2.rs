@@ -10,7 +10,7 @@ use crate::command::{
 };
 use crate::wire::MESSAGE_LEN;
 use crate::wire::names::command::*;
-use crate::wire::status::Status;
+use crate::wire::status::{Status, require};
 
 /// Returns the length of the response, which starts at the buffer's second byte.
 pub(super) fn run(
@@ -34,6 +34,10 @@ pub(super) fn run(
         loan.session.end();
     }
     loan.session.begin_command(origin);
+    // Updates and backups take the button, and no part of one is open to whoever comes near.
+    let open_to_nfc =
+        !VENDOR.contains(&command) || matches!(command, CREDENTIAL_MANAGEMENT_PREVIEW | DESCRIBE);
+    require(open_to_nfc || !origin.is_nfc(), Status::NotAllowed)?;
     if VENDOR.contains(&command) && !matches!(command, CREDENTIAL_MANAGEMENT_PREVIEW | DESCRIBE) {
         let request = &mut VendorRequest {
             buffer,
@@ -90,8 +94,17 @@ fn run_own(
         }
         SELECTION => prompt.await_presence().map(|()| 0),
         LARGE_BLOBS => large_blobs::run(vault, prompt, &mut auth.token, upload, origin, exchange),
-        CONFIG => config::run(vault, rng, prompt, &mut auth.token, upload, exchange).map(|()| 0),
-        DESCRIBE => describe::run(vault, firmware, exchange),
+        CONFIG => config::run(
+            vault,
+            rng,
+            prompt,
+            &mut auth.token,
+            upload,
+            config,
+            exchange,
+        )
+        .map(|()| 0),
+        DESCRIBE => describe::run(vault, firmware, config, exchange),
         _ => Err(Status::InvalidCommand),
     }
 }

@@ -12,8 +12,9 @@ use crate::command::shared::session::{Origin, Session};
 use crate::command::shared::upload::Upload;
 use crate::command::u2f;
 use crate::keys::random::{Drbg, Rng};
-use crate::platform::{Activity, Config, Firmware, Platform, SharedLink};
+use crate::platform::{Activity, Config, Firmware, Platform, SharedLink, Transport};
 use crate::policy::credential::master_key;
+use crate::policy::nfc::{self, Nfc};
 use crate::policy::pin::PinUvAuth;
 use crate::policy::prompt::{Presence, Prompt};
 use crate::vault::Vault;
@@ -121,7 +122,10 @@ impl Authenticator {
         vendor: &mut dyn Vendor,
     ) -> usize {
         let origin = Origin::new(platform.link.transport(), channel);
-        let mut outcome = self.lend(platform, |it| ctap2::run(it, vendor, origin, buffer, len));
+        let mut outcome = match self.is_open(platform) {
+            true => self.lend(platform, |it| ctap2::run(it, vendor, origin, buffer, len)),
+            false => Err(Status::NotAllowed as u8),
+        };
         // A runner stops waiting for noise when the host cancels, which is no fault of the source.
         if outcome == Err(Status::EntropyFailed as u8)
             && platform.link.checkpoint(Activity::Processing).is_err()
@@ -147,6 +151,9 @@ impl Authenticator {
         len: usize,
     ) -> usize {
         self.session.end();
+        if !self.is_open(platform) {
+            return u2f::refuse(buffer);
+        }
         self.lend(platform, |it| {
             u2f::run(&mut it.vault, &mut it.rng, &mut it.prompt, buffer, len)
         })
@@ -198,6 +205,22 @@ impl Authenticator {
         self.presence.set_plugged_in(Some(platform.clock.now_ms()));
     }
 
+    /// What the key offers over NFC. This reads the store, so a runner with a radio asks only at
+    /// power-up, after it mounts the store anew, and after each command.
+    #[inline(never)]
+    pub fn nfc(&self, platform: &mut Platform) -> Nfc {
+        nfc::offer(&mut Vault::new(platform.records, &|| {}), self.config)
+    }
+
+    /// Says, between commands, that an NFC reader has let go of the key. The key forgets that
+    /// reader's token, its key agreement and its unfinished work, and nothing of USB's.
+    #[inline(never)]
+    pub fn end_tap(&mut self) {
+        self.auth.end_tap();
+        self.session.end_tap();
+        self.upload.end_tap();
+    }
+
     /// [`Consent::approve`], for a command that a runner serves without the [`Vendor`] hook.
     ///
     /// # Errors
@@ -221,6 +244,11 @@ impl Authenticator {
         self.lend(platform, |it| command(&mut it.consent()))
     }
 
+    /// False over NFC while that is off, even if the runner's radio is not.
+    fn is_open(&self, platform: &mut Platform) -> bool {
+        platform.link.transport() != Transport::Nfc || self.nfc(platform) != Nfc::Off
+    }
+
     /// Drops whatever has timed out, so that no command can see it.
     #[inline(never)]
     fn expire(&mut self, platform: &mut Platform) {
@@ -232,6 +260,7 @@ impl Authenticator {
 
     fn lend<T>(&mut self, platform: &mut Platform, work: impl FnOnce(&mut Loan) -> T) -> T {
         self.expire(platform);
+        self.auth.serve(platform.link.transport());
         let link = &SharedLink::new(platform.link);
         let keepalive = &|| _ = link.checkpoint(Activity::Processing);
         let (user, clock) = (&mut *platform.user, &mut *platform.clock);

@@ -11,6 +11,7 @@ use zerocopy::IntoBytes;
 use zeroize::{Zeroize, Zeroizing};
 
 use super::random::Rng;
+use crate::platform::Transport;
 use crate::wire::cose::Point;
 use crate::wire::sha256;
 use crate::wire::status::{Result, Status, require};
@@ -85,17 +86,34 @@ pub(crate) fn hkdf<const N: usize>(secret: &[u8], info: &[u8]) -> Zeroizing<[u8;
 }
 
 /// The key with which hosts agree on a secret. It is made when it is first needed.
-pub(crate) struct KeyAgreement(Option<p256::SecretKey>);
+///
+/// Each transport has its own. NFC's lasts for one tap, so that readers cannot follow the key by
+/// it, and its end must not spoil a PIN that is being typed for USB.
+pub(crate) struct KeyAgreement {
+    usb: Option<p256::SecretKey>,
+    nfc: Option<p256::SecretKey>,
+    in_use: Transport,
+}
 
 impl KeyAgreement {
     pub(crate) const fn new() -> Self {
-        Self(None)
+        Self {
+            usb: None,
+            nfc: None,
+            in_use: Transport::Usb,
+        }
+    }
+
+    /// Chooses the key that the other methods work on.
+    pub(crate) fn serve(&mut self, transport: Transport) -> &mut Self {
+        self.in_use = transport;
+        self
     }
 
     /// The key is wiped as it is dropped where it lies. Taking it out would leave a copy.
     #[inline(never)]
     pub(crate) fn regenerate(&mut self) {
-        self.0 = None;
+        *self.slot() = None;
     }
 
     pub(crate) fn public_key(&mut self, rng: &mut Rng) -> Result<Point> {
@@ -123,9 +141,16 @@ impl KeyAgreement {
     }
 
     fn key(&mut self, rng: &mut Rng) -> Result<&p256::SecretKey> {
-        match &mut self.0 {
+        match self.slot() {
             Some(key) => Ok(key),
             none => Ok(none.insert(rng.p256_key()?)),
+        }
+    }
+
+    fn slot(&mut self) -> &mut Option<p256::SecretKey> {
+        match self.in_use {
+            Transport::Usb => &mut self.usb,
+            Transport::Nfc => &mut self.nfc,
         }
     }
 }

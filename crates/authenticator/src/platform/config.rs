@@ -15,6 +15,7 @@ use super::Transport;
 pub struct Config {
     pub(crate) aaguid: [u8; 16],
     pub(crate) transports: &'static [Transport],
+    pub(crate) nfc_always_on: bool,
     pub(crate) press_timeout_ms: u32,
 }
 
@@ -23,6 +24,7 @@ impl Config {
     pub const DEFAULT: Self = Self {
         aaguid: *b"\x6e\x65\x73\x74\x6b\x65\x49\x79\x9c\x41\x7d\x0b\xe2\x58\xa6\x13",
         transports: &[Transport::Usb],
+        nfc_always_on: false,
         press_timeout_ms: 30_000,
     };
 
@@ -33,10 +35,21 @@ impl Config {
         Self { aaguid, ..self }
     }
 
-    /// The transports that getInfo lists.
+    /// The transports that the key has. NFC stays off, and out of getInfo, until the owner turns it on.
     #[must_use]
     pub const fn with_transports(self, transports: &'static [Transport]) -> Self {
         Self { transports, ..self }
+    }
+
+    /// Keeps NFC on whether or not there is a PIN, for a test key. It must be among the transports.
+    ///
+    /// Whoever comes near such a key before its owner has set a PIN can set one.
+    #[must_use]
+    pub const fn with_nfc_always_on(self) -> Self {
+        Self {
+            nfc_always_on: true,
+            ..self
+        }
     }
 
     /// How long a command waits for the button. CTAP asks for at least 10 s.
@@ -46,5 +59,9 @@ impl Config {
             press_timeout_ms,
             ..self
         }
+    }
+
+    pub(crate) fn has_antenna(&self) -> bool {
+        self.transports.contains(&Transport::Nfc)
     }
 }

@@ -60,7 +60,7 @@ pub trait Link {
     /// Spends the tap that brought the key to the reader, or says false if it is spent or stale.
     ///
     /// Over NFC a tap is the user's presence for one registration or login, and the button counts
-    /// for nothing. A tap never approves a reset, a setting or a vendor command.
+    /// for nothing. A tap never approves a reset or a setting, and NFC has no vendor commands.
     fn take_tap(&mut self) -> bool {
         false
     }

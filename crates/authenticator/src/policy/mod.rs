@@ -3,6 +3,7 @@
 
 pub(crate) mod attestation;
 pub(crate) mod credential;
+pub(crate) mod nfc;
 pub(crate) mod pin;
 pub(crate) mod prompt;
 mod throttle;

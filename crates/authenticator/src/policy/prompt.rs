@@ -113,6 +113,7 @@ impl<'a> Prompt<'a> {
         if self.has_button() {
             self.await_press()
         } else {
+            self.checkpoint()?;
             require(self.take_tap(), Status::UpRequired)
         }
     }

@@ -18,6 +18,7 @@ pub(crate) enum Switch {
     GeneratedAttestation = 0x08,
     /// The key does without what older clients stumble over.
     Compatibility = 0x10,
+    Nfc = 0x20,
 }
 
 /// The switches that version 1 has.

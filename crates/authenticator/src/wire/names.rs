@@ -45,12 +45,14 @@ pub(crate) mod setting {
     pub(crate) const ENTERPRISE: u64 = 0x27d4_f06b_8e93_a1c5;
     pub(crate) const COMPATIBILITY: u64 = 0x6e42_b8d1_07f5_3a9c;
     pub(crate) const DISMISS_DAMAGE: u64 = 0x41f8_c35a_96d0_7e2b;
+    pub(crate) const NFC: u64 = 0x1d86_5fb3_c7e2_490a;
     pub(crate) const ALL: &[u64] = &[
         ALGORITHMS,
         ATTESTATION,
         ENTERPRISE,
         COMPATIBILITY,
         DISMISS_DAMAGE,
+        NFC,
     ];
 }
 

@@ -35,6 +35,10 @@ impl Origin {
     pub(crate) fn channel(self) -> u32 {
         self.channel.get()
     }
+
+    pub(crate) fn is_nfc(self) -> bool {
+        self.transport == Transport::Nfc as u8
+    }
 }
 
 /// What there is more of.
@@ -127,6 +131,12 @@ impl Session {
     pub(crate) fn end(&mut self) {
         *self = Self::NONE;
         zeroize::optimization_barrier(self);
+    }
+
+    pub(crate) fn end_tap(&mut self) {
+        if self.origin.is_nfc() {
+            self.end();
+        }
     }
 
     pub(crate) fn expire(&mut self, now_ms: u64) {

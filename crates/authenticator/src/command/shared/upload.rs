@@ -38,6 +38,12 @@ impl Upload {
         self.0 = None;
     }
 
+    pub(crate) fn end_tap(&mut self) {
+        if self.0.as_ref().is_some_and(|it| it.origin.is_nfc()) {
+            self.end();
+        }
+    }
+
     /// The array's length, if a fragment from `origin` is due at `offset`.
     pub(crate) fn expects(&self, origin: Origin, offset: usize) -> Result<usize> {
         match &self.0 {

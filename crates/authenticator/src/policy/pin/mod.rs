@@ -8,6 +8,7 @@ use zeroize::Zeroizing;
 use self::token::Token;
 use crate::keys::pin_protocol::{KeyAgreement, SharedSecret};
 use crate::keys::random::Rng;
+use crate::platform::Transport;
 use crate::vault::Vault;
 use crate::vault::pin::{HASH_LEN, Pin};
 use crate::wire::sha256;
@@ -20,7 +21,7 @@ const PADDED_LEN: usize = 64;
 
 /// What the PIN/UV auth protocols keep in RAM (section 6.5.2).
 pub(crate) struct PinUvAuth {
-    /// It lasts until a wrong PIN or a reset.
+    /// It lasts until a wrong PIN or a reset, or over NFC until the tap ends.
     pub(crate) key_agreement: KeyAgreement,
     pub(crate) token: Token,
     /// Wrong PINs in a row since the key was plugged in.
@@ -36,10 +37,23 @@ impl PinUvAuth {
         }
     }
 
+    /// Comes before each command, and says where that came from.
+    pub(crate) fn serve(&mut self, transport: Transport) {
+        self.key_agreement.serve(transport);
+        self.token.serve(transport);
+    }
+
     /// Forgets all that hosts have agreed with the key.
     pub(crate) fn forget_hosts(&mut self) {
+        self.end_tap();
         self.token.revoke();
-        self.key_agreement.regenerate();
+        self.key_agreement.serve(Transport::Usb).regenerate();
+    }
+
+    /// Forgets all that a reader has agreed with the key.
+    pub(crate) fn end_tap(&mut self) {
+        self.token.end_tap();
+        self.key_agreement.serve(Transport::Nfc).regenerate();
     }
 
     pub(crate) fn needs_power_cycle(&self) -> bool {

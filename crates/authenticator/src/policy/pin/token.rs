@@ -3,6 +3,7 @@
 use zeroize::Zeroize;
 
 use crate::keys::pin_protocol::{AuthParam, Protocol};
+use crate::platform::Transport;
 use crate::vault::Vault;
 use crate::vault::pin::Pin;
 use crate::wire::RpIdHash;
@@ -47,6 +48,9 @@ pub(crate) struct Token {
     bound: bool,
     issued_ms: u64,
     used: bool,
+    /// A token is good only over the transport that fetched it.
+    issued_over: Transport,
+    asked_over: Transport,
 }
 
 impl Token {
@@ -59,6 +63,18 @@ impl Token {
             bound: false,
             issued_ms: 0,
             used: false,
+            issued_over: Transport::Usb,
+            asked_over: Transport::Usb,
+        }
+    }
+
+    pub(super) fn serve(&mut self, transport: Transport) {
+        self.asked_over = transport;
+    }
+
+    pub(super) fn end_tap(&mut self) {
+        if self.issued_over == Transport::Nfc {
+            self.revoke();
         }
     }
 
@@ -74,6 +90,7 @@ impl Token {
         (self.protocol, self.permissions) = (protocol, permissions);
         (self.rp_id_hash, self.bound) = (*rp_id_hash.unwrap_or(&[0; 32]), rp_id_hash.is_some());
         (self.issued_ms, self.used) = (now_ms, false);
+        self.issued_over = self.asked_over;
         if permissions.0 == 0 {
             self.revoke();
         }
@@ -118,6 +135,7 @@ impl Token {
     ) -> Result<()> {
         let fits = self.permissions.include(permission) && self.protocol == param.protocol;
         require(fits, Status::PinAuthInvalid)?;
+        require(self.issued_over == self.asked_over, Status::PinAuthInvalid)?;
         param.verify(&self.key, message)?;
         self.used = true;
         Ok(())
