@@ -213,6 +213,15 @@ pub trait Client {
         )
     }
 
+    /// The owner's NFC switch.
+    fn turn_nfc(&mut self, on: bool, pin: Option<&str>) -> Reply {
+        let token = pin
+            .map(|pin| self.token(2, pin, Token::CONFIG, None))
+            .transpose()?;
+        let setting = map! { 1 => NFC_SETTING, 2 => on };
+        self.configure(0xFF, Some(setting), token.as_ref())
+    }
+
     fn guarded(
         &mut self,
         command: u8,

@@ -4,14 +4,16 @@ use std::cell::RefCell;
 use std::rc::Rc;
 
 use nestkey_authenticator::{
-    Activity, Authenticator, Cancelled, Clock, Entropy, EntropyUnavailable, Firmware, Link,
-    Platform, Tier, User,
+    Activity, Authenticator, Cancelled, Clock, Config, Entropy, EntropyUnavailable, Firmware, Link,
+    Platform, Tier, Transport, User,
 };
 use nestkey_ctaphid::MESSAGE_LEN;
+use nestkey_nfc::Applet;
 use nestkey_store::LogStore;
 use nestkey_store::sim::SimFlash;
 
 use crate::client::Client;
+use crate::nfc::{self, Field};
 use crate::wire::sha256;
 
 pub const FIRMWARE: Firmware = Firmware {
@@ -19,6 +21,8 @@ pub const FIRMWARE: Firmware = Firmware {
     board: "test",
     tier: Tier::Virtual,
 };
+
+pub static ANTENNA: Config = Config::DEFAULT.with_transports(&[Transport::Usb, Transport::Nfc]);
 
 /// All that is outside the key.
 pub struct World {
@@ -44,6 +48,23 @@ impl Link for Handle {
             None => {}
         }
         Ok(())
+    }
+}
+
+/// The link of a command that came over NFC.
+struct Tapped<'a>(&'a mut Applet<'static>, Handle);
+
+impl Link for Tapped<'_> {
+    fn checkpoint(&mut self, activity: Activity) -> Result<(), Cancelled> {
+        self.1.checkpoint(activity)
+    }
+
+    fn transport(&self) -> Transport {
+        Transport::Nfc
+    }
+
+    fn take_tap(&mut self) -> bool {
+        self.0.take_tap(self.1.now_ms())
     }
 }
 
@@ -94,6 +115,10 @@ pub struct Key {
     pub flash: SimFlash,
     pub store: LogStore<SimFlash>,
     pub channel: u32,
+    /// Whether requests go through the reader that [`Key::tap`] brought the key to.
+    pub over_nfc: bool,
+    field: Option<Field<'static>>,
+    config: &'static Config,
     authenticator: Authenticator,
     world: Handle,
 }
@@ -119,11 +144,31 @@ impl Key {
             store: flash.mount(),
             flash,
             channel: 1,
+            over_nfc: false,
+            field: None,
+            config: &Config::DEFAULT,
             authenticator: Authenticator::new(FIRMWARE),
             world: Handle(Rc::new(RefCell::new(world))),
         };
         key.wait(0);
         key
+    }
+
+    pub fn with_config(mut self, config: &'static Config) -> Self {
+        self.config = config;
+        self.replug();
+        self
+    }
+
+    /// Takes the key from the reader, if it is at one, and brings it back.
+    pub fn tap(&mut self) {
+        let now_ms = self.world().now_ms;
+        let field = (self.field).get_or_insert_with(|| Field::new(Box::leak(Box::new([0; _]))));
+        field.leave();
+        assert!(field.applet.take_departure());
+        self.authenticator.end_tap();
+        field.bus.now_ms = now_ms;
+        field.enter();
     }
 
     pub fn world(&self) -> std::cell::RefMut<'_, World> {
@@ -133,7 +178,8 @@ impl Key {
     pub fn replug(&mut self) {
         self.flash.power_on();
         self.store = self.flash.mount();
-        self.authenticator = Authenticator::new(FIRMWARE);
+        self.authenticator = Authenticator::with_config(FIRMWARE, self.config);
+        self.field = None;
         self.world().now_ms = 0;
         self.wait(0);
     }
@@ -168,6 +214,9 @@ impl Key {
     }
 
     pub fn u2f(&mut self, request: &[u8]) -> Vec<u8> {
+        if self.over_nfc {
+            return self.send_apdu(request);
+        }
         self.send(request, Authenticator::u2f)
     }
 
@@ -176,6 +225,17 @@ impl Key {
         let data = [&[0; 32], &sha256(rp_id)[..], &[id.len() as u8], id].concat();
         let response = self.u2f(&[&[0, 2, control, 0, 0, 0, data.len() as u8], &data[..]].concat());
         response.ends_with(&[0x90, 0]).then(|| response[0])
+    }
+
+    fn send_apdu(&mut self, apdu: &[u8]) -> Vec<u8> {
+        let mut field = self.field.take().expect("the key is at no reader");
+        assert_eq!(field.send(apdu), None);
+        let mut request = field.applet.take_request().unwrap();
+        let link = &mut Tapped(&mut field.applet, self.world.clone());
+        let len = self.run(Some(link), |key, on| key.answer(on, &mut request));
+        let Field { bus, applet } = &mut field;
+        applet.respond(request, len, &mut bus.transport, bus.now_ms);
+        self.field.insert(field).wait(0).unwrap()
     }
 
     fn send(&mut self, request: &[u8], protocol: Protocol) -> Vec<u8> {
@@ -192,6 +252,10 @@ type Protocol = fn(&mut Authenticator, &mut Platform, u32, &mut [u8; MESSAGE_LEN
 
 impl Client for Key {
     fn exchange(&mut self, request: &[u8]) -> Vec<u8> {
+        if self.over_nfc {
+            let response = self.send_apdu(&nfc::extended(nfc::MSG, request));
+            return response.strip_suffix(&nfc::OK).unwrap().to_vec();
+        }
         self.send(request, Authenticator::ctap2)
     }
 }

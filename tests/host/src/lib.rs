@@ -5,5 +5,6 @@
 pub mod client;
 pub mod hid;
 pub mod key;
+pub mod nfc;
 pub mod pin;
 pub mod wire;

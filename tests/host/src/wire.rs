@@ -16,6 +16,8 @@ pub const SELECTION: u8 = 0x0B;
 pub const LARGE_BLOBS: u8 = 0x0C;
 pub const CONFIG: u8 = 0x0D;
 
+pub const NFC_SETTING: u64 = 0x1d86_5fb3_c7e2_490a;
+
 pub const INVALID_PARAMETER: u8 = 0x02;
 pub const INVALID_SEQ: u8 = 0x04;
 pub const KEY_STORE_FULL: u8 = 0x28;
@@ -29,6 +31,7 @@ pub const PIN_AUTH_BLOCKED: u8 = 0x34;
 pub const PIN_NOT_SET: u8 = 0x35;
 pub const PUAT_REQUIRED: u8 = 0x36;
 pub const PIN_POLICY_VIOLATION: u8 = 0x37;
+pub const UP_REQUIRED: u8 = 0x3B;
 
 /// A canonical map. A member whose value is `None` is left out.
 #[macro_export]

@@ -1,17 +1,20 @@
-//! Random sequences of commands on several channels, with cancels, timeouts and power cycles,
-//! beside a model of what the user has allowed.
+//! Random sequences of commands on several channels and over both transports, with taps, cancels,
+//! timeouts and power cycles, beside a model of what the user has allowed.
 
 use std::collections::BTreeMap;
 
 use fastrand::Rng;
 use nestkey_host_tests::client::{Ceremony, Client, Signed};
-use nestkey_host_tests::key::Key;
+use nestkey_host_tests::key::{ANTENNA, Key};
 use nestkey_host_tests::map;
 use nestkey_host_tests::pin::Token;
 use nestkey_host_tests::wire::*;
 
 const RP_IDS: [&str; 2] = ["a.example", "b.example"];
 const PINS: [&str; 3] = ["first", "second", "third"];
+
+/// What stands for a channel over NFC. USB has 1 and 2.
+const READER: u32 = 0;
 
 struct Credential {
     id: Vec<u8>,
@@ -27,6 +30,7 @@ struct Grant {
     permissions: u8,
     rp_id: Option<&'static str>,
     expires_ms: u64,
+    over_nfc: bool,
 }
 
 /// What the last command lets its channel go on with.
@@ -49,6 +53,9 @@ struct Run<'a> {
     grant: Option<Grant>,
     open: Option<(u32, Open)>,
     pin: Option<&'static str>,
+    nfc_is_on: bool,
+    /// When the key was last tapped, unless that tap has been spent.
+    tapped_ms: Option<u64>,
     wrong_guesses: u8,
     wrong_since_power_up: u8,
     counter: u32,
@@ -80,11 +87,20 @@ impl Run<'_> {
 
     fn step(&mut self) {
         let open = self.open.take();
-        self.key.channel = self.pick(&[1, 1, 1, 2]);
+        // A client tends to go on where it began.
+        if self.rng.u8(..3) == 0 {
+            let seldom = if self.nfc_is_on { READER } else { 1 };
+            self.key.channel = self.pick(&[1, 1, 2, seldom, seldom, READER]);
+        }
+        self.key.over_nfc = self.key.channel == READER;
         self.key.world().presses = 0;
         self.key.world().reaction_ms = self.pick(&[Some(0), Some(0), Some(0), Some(900), None]);
         self.key.world().cancel_after = Some(self.rng.usize(..8)).filter(|_| self.rng.u8(..8) == 0);
-        match self.rng.u8(..100) {
+        match self.rng.u8(..115) {
+            _ if self.key.over_nfc && !self.nfc_is_on => {
+                assert_eq!(self.key.retries(), Err(NOT_ALLOWED));
+                self.note("NFC while it is off");
+            }
             _ if open.is_some() && self.rng.bool() => self.go_on(open),
             0..20 => self.register(),
             20..45 => self.log_in(),
@@ -100,8 +116,50 @@ impl Run<'_> {
             93..99 => {
                 self.key.replug();
                 (self.grant, self.wrong_since_power_up) = (None, 0);
+                self.tap();
             }
-            _ => self.reset(),
+            99 => self.reset(),
+            100..110 => {
+                self.tap();
+                self.open = open.filter(|(channel, _)| *channel != READER);
+            }
+            _ => self.switch_nfc(),
+        }
+    }
+
+    fn tap(&mut self) {
+        self.key.tap();
+        self.tapped_ms = Some(self.key.world().now_ms);
+        self.grant.take_if(|grant| grant.over_nfc);
+    }
+
+    fn switch_nfc(&mut self) {
+        let (on, token, began) = (self.rng.u8(..6) > 0, self.token(), self.key.world().now_ms);
+        let setting = Some(map! { 1 => NFC_SETTING, 2 => on });
+        if self.key.configure(0xFF, setting, token.as_ref()).is_ok() {
+            assert!(!self.key.over_nfc && self.key.world().presses == 1);
+            if on || self.pin.is_some() {
+                self.check_grant(
+                    &token,
+                    Token::CONFIG,
+                    self.grant.as_ref().unwrap().rp_id,
+                    began,
+                );
+            }
+            self.nfc_is_on = on;
+        }
+    }
+
+    /// The user was there for the command that has just ended.
+    fn check_presence(&mut self) {
+        let presses = self.key.world().presses;
+        let now_ms = self.key.world().now_ms;
+        if self.key.over_nfc {
+            let tapped_ms = self.tapped_ms.take().expect("the tap was spent");
+            assert!(presses == 0 && now_ms < tapped_ms + 120_000);
+            self.note("present by a tap");
+        } else {
+            assert_eq!(presses, 1);
         }
     }
 
@@ -166,10 +224,15 @@ impl Run<'_> {
         if signed.verified {
             self.check_grant(&ceremony.token, permission, Some(ceremony.rp_id), began);
             self.grant.as_mut().unwrap().rp_id = Some(ceremony.rp_id);
-            self.note("verified");
+            self.note(if self.key.over_nfc {
+                "verified over NFC"
+            } else {
+                "verified"
+            });
         }
         if signed.present {
-            assert!(self.key.world().presses == 1 && signed.counter > self.counter);
+            self.check_presence();
+            assert!(signed.counter > self.counter);
             (self.counter, self.grant) = (signed.counter, None);
             self.note("present");
         }
@@ -178,6 +241,7 @@ impl Run<'_> {
     fn check_grant(&self, token: &Option<Token>, permission: u8, rp_id: Option<&str>, at_ms: u64) {
         let grant = self.grant.as_ref().expect("no PIN was entered for this");
         assert!(Some(&grant.token) == token.as_ref() && grant.permissions & permission != 0);
+        assert_eq!(grant.over_nfc, self.key.over_nfc);
         assert!(at_ms <= grant.expires_ms && (grant.rp_id.is_none() || grant.rp_id == rp_id));
     }
 
@@ -224,7 +288,10 @@ impl Run<'_> {
         let (id, rp_id) = (self.credentials[index].id.clone(), self.pick(&RP_IDS));
         let control = self.pick(&[0x03, 0x07, 0x08]);
         if let Some(flags) = self.key.u2f_log_in(rp_id, &id, control) {
-            assert!(flags == 0 || (flags, self.key.world().presses) == (1, 1));
+            if flags != 0 {
+                assert_eq!(flags, 1);
+                self.check_presence();
+            }
             self.check_use(&id, rp_id, false, false);
             self.note("U2F");
         }
@@ -263,7 +330,7 @@ impl Run<'_> {
             }
             changed
         } else {
-            let permissions = self.pick(&[7, 7, 7, 1, 2, 4]);
+            let permissions = self.pick(&[0x27, 0x27, 0x27, 7, 1, 2, 4]);
             let rp_id = self.pick(&[None, None, Some(RP_IDS[0])]);
             let token = self.key.token(protocol, guess, permissions, rp_id);
             let expires_ms = self.key.world().now_ms + 600_000;
@@ -274,6 +341,7 @@ impl Run<'_> {
                     permissions,
                     rp_id,
                     expires_ms,
+                    over_nfc: self.key.over_nfc,
                 });
                 true
             })
@@ -293,7 +361,8 @@ impl Run<'_> {
     fn reset(&mut self) {
         let began = self.key.world().now_ms;
         if self.key.command(RESET, None).is_ok() {
-            assert!(began <= 10_000 && self.key.world().presses == 1);
+            assert!(began <= 10_000 && self.key.world().presses == 1 && !self.key.over_nfc);
+            self.nfc_is_on = false;
             self.credentials.iter_mut().for_each(|it| it.dead = true);
             // A new PIN would end the token anyway, so it is tried before there is one.
             if let Some(grant) = self.grant.take() {
@@ -315,21 +384,24 @@ fn nothing_is_signed_or_shown_that_the_user_did_not_allow() {
         println!("seed {seed}");
         let mut run = Run {
             rng: Rng::with_seed(seed),
-            key: Key::new(seed),
+            key: Key::new(seed).with_config(&ANTENNA),
             credentials: vec![],
             tokens: vec![],
             grant: None,
             open: None,
             pin: None,
+            nfc_is_on: false,
+            tapped_ms: None,
             wrong_guesses: 0,
             wrong_since_power_up: 0,
             counter: 0,
             seen: &mut seen,
         };
-        (0..400).for_each(|_| run.step());
+        run.tap();
+        (0..500).for_each(|_| run.step());
     }
     assert!(
-        seen.len() == 9 && seen.values().all(|&count| count >= 10),
+        seen.len() == 12 && seen.values().all(|&count| count >= 10),
         "{seen:?}"
     );
 }

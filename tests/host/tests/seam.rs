@@ -1,4 +1,4 @@
-//! What a runner can ask of the core: another transport, vendor commands, and replugging.
+//! What a runner can ask of the core: a configuration, vendor commands, and replugging.
 
 use nestkey_authenticator::{
     Activity, Authenticator, Cancelled, Config, Consent, Link, Transport, Vendor, VendorRequest,
@@ -7,39 +7,23 @@ use nestkey_authenticator::{
 use nestkey_ctaphid::MESSAGE_LEN;
 use nestkey_host_tests::client::{Ceremony, Client};
 use nestkey_host_tests::key::{FIRMWARE, Key};
-use nestkey_host_tests::map;
 use nestkey_host_tests::pin::Token;
 use nestkey_host_tests::wire::*;
 use nestkey_store::Records;
 
 const PIN: &str = "1234";
-const UP_REQUIRED: u8 = 0x3B;
 const APPROVE: u8 = 0x60;
 const RESCUE: u8 = 0x61;
 
 #[derive(Default)]
-struct Field {
-    is_nfc: bool,
-    tapped: bool,
+struct Counting {
     checkpoints: usize,
 }
 
-impl Link for Field {
+impl Link for Counting {
     fn checkpoint(&mut self, _: Activity) -> Result<(), Cancelled> {
         self.checkpoints += 1;
         Ok(())
-    }
-
-    fn transport(&self) -> Transport {
-        if self.is_nfc {
-            Transport::Nfc
-        } else {
-            Transport::Usb
-        }
-    }
-
-    fn take_tap(&mut self) -> bool {
-        std::mem::take(&mut self.tapped)
     }
 }
 
@@ -61,7 +45,7 @@ impl Vendor for Echo {
 }
 
 /// A key with [`Echo`]'s commands, behind a link of the test's own.
-struct Runner(Key, Field);
+struct Runner(Key, Counting);
 
 impl Client for Runner {
     fn exchange(&mut self, request: &[u8]) -> Vec<u8> {
@@ -75,34 +59,7 @@ impl Client for Runner {
 }
 
 fn runner() -> Runner {
-    Runner(Key::new(0), Field::default())
-}
-
-#[test]
-fn a_tap_is_presence_for_one_ceremony_and_approves_nothing_else() {
-    let (mut it, ceremony) = (runner(), Ceremony::at("a.example"));
-    it.1.is_nfc = true;
-    for user in 0..2 {
-        it.1.tapped = true;
-        assert!(
-            it.register(&ceremony.clone().passkey(user))
-                .unwrap()
-                .present
-        );
-    }
-    assert_eq!(it.log_in(&ceremony).err(), Some(UP_REQUIRED));
-
-    it.1.tapped = true;
-    it.log_in(&ceremony.clone().silent()).unwrap();
-    assert_eq!(it.command(RESET, None), Err(NOT_ALLOWED));
-    assert_eq!(it.exchange(&[APPROVE]), [NOT_ALLOWED]);
-    let setting = map! { 1 => 0x5c19_e8a7_403b_d2f6_u64, 2 => "none" };
-    assert_eq!(it.configure(0xFF, Some(setting), None), Err(NOT_ALLOWED));
-    assert!(it.log_in(&ceremony).unwrap().present);
-    assert_eq!(it.0.world().presses, 0);
-
-    it.1.is_nfc = false;
-    assert_eq!(it.next_assertion().err(), Some(NOT_ALLOWED));
+    Runner(Key::new(0), Counting::default())
 }
 
 #[test]
@@ -110,6 +67,7 @@ fn a_makers_configuration_shows() {
     static CONFIG: Config = Config::DEFAULT
         .with_aaguid([7; 16])
         .with_transports(&[Transport::Nfc, Transport::Usb])
+        .with_nfc_always_on()
         .with_press_timeout_ms(12_000);
     let mut key = Key::new(0);
     key.run(None, |key, _| {
@@ -207,6 +165,6 @@ fn a_long_search_and_the_self_test_let_keepalives_out() {
     };
     assert_eq!(checkpoints_with(1) + 4, checkpoints_with(64));
 
-    let link = &mut Field::default();
+    let link = &mut Counting::default();
     assert!(self_test(link) && link.checkpoints > 100);
 }
