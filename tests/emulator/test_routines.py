@@ -134,3 +134,15 @@ def test_stretches_ignore_how_often_a_function_ran(traces):
     assert once.only("selects").first_difference(twice.only("selects"))
     assert once.stretches()["selects"] == twice.stretches()["selects"]
     assert once.stretches()["repeats"] != twice.stretches()["repeats"]
+
+
+def test_a_helpers_cycles_can_go_to_its_callers(functions):
+    routines = functions("""
+        function outer; push {r4, lr}; bl inner; bl helper; pop {r4, pc}
+        function inner; b helper
+        function helper; movs r0, #3; 1: subs r0, #1; bne 1b; bx lr; .size helper, . - helper""")
+    before = routines.call("outer").profile
+    routines.cpu.meter.bill_callers_of(routines.image.symbols["helper"])
+    each = before["helper"] // 2
+    after = routines.call("outer").profile
+    assert after == {"outer": before["outer"] + each, "inner": before["inner"] + each}

@@ -8,20 +8,20 @@ from pathlib import Path
 from fido2.ctap2.base import Ctap2
 from fido2.webauthn import AttestedCredentialData
 
-from dev.bench.calls import Scheme, message, seed
+from dev.bench.calls import seed
 from dev.bench.figures import Figures, spread
 from nestkey.algorithms import BY_NAME
 from nestkey.ceremonies.client import RP_ID, log_in, register
 from nestkey.emulator import CYCLES_PER_MS, EmulatedKey
 from nestkey.emulator.desk import Desk
 from nestkey.emulator.image import readable
-from nestkey.emulator.routine import Routines
 from nestkey.emulator.tock import TockKey
 
 _SILENT = {"up": False}
 _FEW = 16
 #: What the name of a function that signs contains.
 SIGNING = ("mldsa", "keccak", "p256", "nestkey_hybrid", "nestkey_ecc", "nestkey_wipe", "sha256")
+_MEMORY_FUNCTIONS = ("__aeabi_mem", "compiler_builtins::mem::", "nestkey_wipe::cortex_m4::zero")
 _PARTS = {
     "ML-DSA and Keccak": ("mldsa", "keccak"),
     "Ed25519": ("sha512", "ed25519"),
@@ -63,17 +63,18 @@ def after_the_press(image: Path, count: int) -> Figures:
     return spread(waits)
 
 
-def footprint(image: Path, routines: Path) -> Figures:
+def footprint(image: Path) -> Figures:
     key = EmulatedKey(image)
-    ctap, rest = Ctap2(key.device()), {}
-    for name in "ES256", "hybrid-87":
-        credential, _ = register(ctap, BY_NAME[name], challenge=seed(0))
-        profile = login_profile(key, ctap, credential)
-        rest[name] = profile.total() - signing_cycles(profile)
     # A signature's own figure has the copying and clearing that it does itself.
-    scheme = Scheme(Routines(routines), 87, hybrid=True)
-    calls = [scheme.sign(seed(i), message(i))[1] for i in range(4 * _FEW)]
-    rest["hybrid-87"] -= sum(it.cycles - signing_cycles(it.profile) for it in calls) // len(calls)
+    for symbol, span in key.images[0].symbols.items():
+        if any(mark in readable(symbol) for mark in _MEMORY_FUNCTIONS):
+            key.chip.cpu.meter.bill_callers_of(span)
+    ctap, rest = Ctap2(key.device()), {}
+    # Timers go on during a signature, so a hybrid's rest follows its luck, and needs more logins.
+    for name, count in ("ES256", _FEW), ("hybrid-87", 4 * _FEW):
+        credential, _ = register(ctap, BY_NAME[name], challenge=seed(0))
+        profile = login_profile(key, ctap, credential, count)
+        rest[name] = profile.total() - signing_cycles(profile)
     code = Counter[str]()
     for symbol, span in key.images[0].symbols.items():
         parts = (
@@ -109,7 +110,7 @@ def beside_tock(image: Path, tab: Path, count: int) -> Figures:
 
 
 def login_profile(
-    key: Desk, ctap: Ctap2, credential: AttestedCredentialData, count: int = _FEW
+    key: Desk, ctap: Ctap2, credential: AttestedCredentialData, count: int
 ) -> Counter[str]:
     """Mean cycles by function, of silent logins."""
     key.take_profile()

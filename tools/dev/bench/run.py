@@ -67,7 +67,7 @@ def of_routines(quick: bool) -> Iterator[Measurement]:
 def of_images(quick: bool) -> Iterator[Measurement]:
     """Whole commands."""
     image = build.build("nrf52840dk")
-    yield Measurement(("image",), commands.footprint, (image, routines_elf()))
+    yield Measurement(("image",), commands.footprint, (image,))
     if quick:
         return
     for name in (algorithm.name for algorithm in ALGORITHMS):

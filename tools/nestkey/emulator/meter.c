@@ -37,6 +37,7 @@ struct block {
     uint16_t first_address;
     uint16_t last_loads;
     uint8_t aligned_base; // of the instruction at this address: its base register's ID, or zero
+    bool bills_caller;    // its cycles go to the last block that ran and has no such mark
 };
 
 struct meter {
@@ -55,6 +56,7 @@ struct meter {
     uc_err (*emu_stop)(uc_engine *uc);
     uc_err (*reg_read)(uc_engine *uc, int id, void *value);
     uc_err (*reg_write)(uc_engine *uc, int id, const void *value);
+    uint32_t payer;      // the address of the block that the last cycles were put down to
     struct event *trace; // NULL unless tracing
     uint32_t traced;     // counts on past TRACE_CAPACITY, so that an overflow shows
     bool estimates_waits;
@@ -115,13 +117,16 @@ void on_block(uc_engine *uc, uint64_t address, uint32_t size, struct meter *mete
 
     uint32_t cycles = block->cycles;
     if (address != meter->block_end) {
-        previous->spent += TAKEN_BRANCH_CYCLES;
+        meter->blocks[meter->payer / 2].spent += TAKEN_BRANCH_CYCLES;
         meter->cycles += TAKEN_BRANCH_CYCLES;
     } else if (previous->last_loads && block->first_address &&
                !(previous->last_loads & block->first_address)) {
         cycles -= 1;
     }
-    block->spent += cycles;
+    if (!block->bills_caller) {
+        meter->payer = address;
+    }
+    meter->blocks[meter->payer / 2].spent += cycles;
     meter->cycles += cycles;
     meter->block_start = address;
     meter->block_end = address + size;

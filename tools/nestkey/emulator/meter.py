@@ -54,6 +54,7 @@ class _Block(ctypes.Structure):
         ("first_address", ctypes.c_uint16),
         ("last_loads", ctypes.c_uint16),
         ("aligned_base", ctypes.c_uint8),
+        ("bills_caller", ctypes.c_bool),
     )
 
 
@@ -74,6 +75,8 @@ class Meter(ctypes.Structure):
     event: bool
     #: Whether to pause after an instruction that may unmask interrupts.
     pause_on_unmask: bool
+    #: The block that the last cycles were put down to.
+    payer: int
     traced: int
     estimates_waits: bool
 
@@ -93,6 +96,7 @@ class Meter(ctypes.Structure):
         ("emu_stop", ctypes.c_void_p),
         ("reg_read", ctypes.c_void_p),
         ("reg_write", ctypes.c_void_p),
+        ("payer", ctypes.c_uint32),
         ("trace", ctypes.c_void_p),
         ("traced", ctypes.c_uint32),
         ("estimates_waits", ctypes.c_bool),
@@ -145,6 +149,11 @@ class Meter(ctypes.Structure):
     def take_waits(self) -> dict[int, int]:
         """Estimated cycles of waiting in each block since the last call, by the block's address."""
         return self._take("waited") if self.estimates_waits else {}
+
+    def bill_callers_of(self, function: range) -> None:
+        """From now on, profiles count a function's cycles towards whatever called it."""
+        for address in function[::2]:
+            self.blocks[address // 2].bills_caller = True
 
     def last_effect(self) -> int:
         """The `cycles.Effect` bits of the block that ran last."""

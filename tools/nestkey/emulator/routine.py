@@ -111,6 +111,7 @@ class Routines:
         cpu.set(_LR, _RETURN_ADDRESS | 1)
         cpu.jump(self.image.symbols[name].start)
         meter.cycles, meter.lowest_sp, meter.block_start = 0, sp, _RETURN_ADDRESS
+        meter.payer = _RETURN_ADDRESS
         meter.take_profile()
         meter.take_waits()
         meter.empty_cache()
