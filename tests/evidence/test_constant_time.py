@@ -37,8 +37,8 @@ RUNNER = ("nestkey_nrf52840", "embassy")
 IN_EACH_ATTEMPT = "sample::sample_in_ball"
 #: The Tock app moves reports and samples its button between steps, whenever they are due.
 POLLING = ("nestkey_tock", "ctaphid", "nestkey_panel", "u64_div_rem")
-#: The main loop wipes whenever the bus falls quiet.
-AFTER_TRAFFIC = ("wipe::after_traffic", "link::has_fallen_quiet")
+#: The main loop sleeps while a response goes out, and wipes whenever the bus falls quiet.
+AFTER_TRAFFIC = ("wipe::after_traffic", "link::has_fallen_quiet", "link::doze")
 #: This one divides the time.
 CLOCK = "u64_div_rem"
 

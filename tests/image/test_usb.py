@@ -258,3 +258,18 @@ def test_a_suspend_that_is_over_before_the_firmware_hears_of_it_does_no_harm(key
     key.chip.usbd.suspend()  # as if a flash erase had stalled the core all the while
     key.chip.usbd.resume(signalled=True)
     assert echoes(device)
+
+
+# Long responses.
+
+
+def test_another_client_is_answered_in_the_middle_of_a_response(key):
+    data, nonce = random.Random(1).randbytes(4000), b"12345678"
+    start_echo(key, data)
+    key.usb.send((b"\xff\xff\xff\xff\x86\x00\x08" + nonce).ljust(64, b"\0"))
+    key.wait(100)
+    sent = [report.data for report in key.reports if report.from_key]
+    (place,) = (number for number, report in enumerate(sent) if report[7:15] == nonce)
+    assert place <= 10
+    first, *others = sent[:place] + sent[place + 1 :]
+    assert (first[7:] + b"".join(report[5:] for report in others))[: len(data)] == data

@@ -103,9 +103,14 @@ impl<'a> Packet<'a> {
     }
 }
 
-/// The packet of `message` that starts at `offset`, and the offset of the one after it.
-pub(crate) fn encode(channel: u32, command: u8, message: &[u8], offset: usize) -> (Report, usize) {
-    let mut report = [0; REPORT_LEN];
+/// Writes the packet of `message` that starts at `offset`, and gives the offset of the next.
+pub(crate) fn encode(
+    report: &mut Report,
+    channel: u32,
+    command: u8,
+    message: &[u8],
+    offset: usize,
+) -> usize {
     report[..4].copy_from_slice(&channel.to_be_bytes());
     let header_len = if offset == 0 {
         report[4] = FIRST_FLAG | command;
@@ -116,11 +121,15 @@ pub(crate) fn encode(channel: u32, command: u8, message: &[u8], offset: usize) -
         NEXT_HEADER_LEN
     };
     let end = message.len().min(offset + REPORT_LEN - header_len);
-    report[header_len..][..end - offset].copy_from_slice(&message[offset..end]);
-    (report, end)
+    let (payload, padding) = report[header_len..].split_at_mut(end - offset);
+    payload.copy_from_slice(&message[offset..end]);
+    padding.fill(0);
+    end
 }
 
 /// A message that fits one packet.
 pub(crate) fn single(channel: u32, command: u8, message: &[u8]) -> Report {
-    encode(channel, command, message, 0).0
+    let mut report = [0; REPORT_LEN];
+    encode(&mut report, channel, command, message, 0);
+    report
 }

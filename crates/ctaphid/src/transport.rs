@@ -1,7 +1,7 @@
 //! One transaction at a time: receive, run, send. CTAP 2.3, sections 11.2.5 and 11.2.9.
 
 use crate::channels::{BROADCAST, Channels};
-use crate::packet::{self, Error, MESSAGE_LEN, Packet, Report, channel_of, command};
+use crate::packet::{self, Error, MESSAGE_LEN, Packet, REPORT_LEN, Report, channel_of, command};
 use crate::request::{Protocol, Request};
 
 /// The longest pause between the packets of a request.
@@ -108,6 +108,34 @@ impl<'b> Transport<'b> {
     /// method, and at [`deadline_ms`](Self::deadline_ms).
     #[must_use = "the report is not offered again"]
     pub fn transmit(&mut self, now_ms: u64) -> Option<Report> {
+        let mut report = [0; REPORT_LEN];
+        self.transmit_into(&mut report, now_ms).then_some(report)
+    }
+
+    /// As [`transmit`](Self::transmit), but it writes over `report`, and says whether it has. That
+    /// spares a microcontroller several copies of each report.
+    #[must_use = "the report is not offered again"]
+    pub fn transmit_into(&mut self, report: &mut Report, now_ms: u64) -> bool {
+        let (State::Sending { sent }, None, Some(buffer)) = (self.state, self.resync, &self.buffer)
+        else {
+            return self.notice(now_ms).map(|it| *report = it).is_some();
+        };
+        let sent = packet::encode(
+            report,
+            self.channel,
+            self.command,
+            &buffer[..self.len],
+            sent,
+        );
+        self.state = State::Sending { sent };
+        if sent == self.len {
+            self.finish();
+        }
+        true
+    }
+
+    /// The report that is due, if it is no part of a response.
+    fn notice(&mut self, now_ms: u64) -> Option<Report> {
         if now_ms < self.deadline_ms()? {
             return None;
         }
@@ -115,7 +143,7 @@ impl<'b> Transport<'b> {
             return Some(self.init_reply(self.channel, &nonce, self.channel));
         }
         match self.state {
-            State::Idle | State::Away => None,
+            State::Idle | State::Away | State::Sending { .. } => None,
             State::Receiving { .. } => {
                 self.finish();
                 Some(Error::MessageTimeout.report(self.channel))
@@ -124,15 +152,6 @@ impl<'b> Transport<'b> {
                 self.due_ms = now_ms.saturating_add(KEEPALIVE_INTERVAL_MS);
                 let status = [status as u8];
                 Some(packet::single(self.channel, command::KEEPALIVE, &status))
-            }
-            State::Sending { sent } => {
-                let message = &self.buffer.as_deref()?[..self.len];
-                let (report, sent) = packet::encode(self.channel, self.command, message, sent);
-                self.state = State::Sending { sent };
-                if sent == self.len {
-                    self.finish();
-                }
-                Some(report)
             }
         }
     }

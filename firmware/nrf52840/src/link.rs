@@ -15,6 +15,9 @@ use static_cell::ConstStaticCell;
 use crate::chip::feed_watchdog;
 use crate::header;
 
+/// With the panel's timer, that many come within 80 ms.
+const DOZE_INTERRUPTS: usize = 16;
+
 /// The signer works faster in a buffer that is aligned to words.
 #[repr(align(4))]
 struct Buffer([u8; MESSAGE_LEN]);
@@ -55,6 +58,25 @@ pub fn next_request() -> Option<Request<'static>> {
         }
         request
     })
+}
+
+/// Sleeps through the next few interrupts, for as long as a response is going out over USB.
+///
+/// Each of its reports wakes thread mode, which has no need to look around that often.
+#[inline(never)]
+pub fn doze() {
+    for _ in 0..DOZE_INTERRUPTS {
+        let is_sending = transport(|transport| {
+            let is_sending = transport.deadline_ms() == Some(0);
+            if is_sending {
+                cortex_m::asm::wfi();
+            }
+            is_sending
+        });
+        if !is_sending {
+            break;
+        }
+    }
 }
 
 pub fn respond(request: Request<'static>, len: usize) {

@@ -34,6 +34,8 @@ use crate::plug::Plug;
 use crate::trial::Faults;
 use crate::update::{Idle, Updates};
 
+core::arch::global_asm!(include_str!("memory.s"), options(raw));
+
 const _: () = assert!((MAP.store.end - MAP.counter.start) as usize == REGION_LEN);
 
 static TASKS: InterruptExecutor = InterruptExecutor::new();
@@ -100,6 +102,7 @@ fn main() -> ! {
         wipe::after_traffic();
         plug.watch(&mut authenticator, &mut platform);
         let Some(mut request) = link::next_request() else {
+            link::doze();
             continue;
         };
 

@@ -88,7 +88,7 @@ impl Plug {
     }
 }
 
-fn has_vbus() -> bool {
+pub fn has_vbus() -> bool {
     POWER.usbregstatus().read().vbusdetect()
 }
 

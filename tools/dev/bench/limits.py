@@ -26,7 +26,7 @@ LIMITS = {
     "curves/P-256 signature/cycles": 700_000,
     "curves/P-256 ECDH/cycles": 1_500_000,
     "curves/Ed25519 signature/cycles": 1_500_000,
-    "image/rest of a login/hybrid-87": 500_000,
+    "image/rest of a login/hybrid-87": 300_000,
     "image/bytes": 220_000,
     "image/peak RAM": 65_536,
 }

@@ -1,6 +1,8 @@
 //! embassy-nrf's control pipe, made safe against whatever a host asks or fails to collect.
 
+use core::future::poll_fn;
 use core::pin::{Pin, pin};
+use core::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use core::task::{Context, Poll, Waker};
 
 use embassy_nrf::pac::USBD;
@@ -11,10 +13,28 @@ use embassy_usb::driver::{self, Direction, EndpointError};
 
 use super::errata::with_dma;
 use super::guard;
-use crate::link;
+use crate::{link, plug};
 
 /// How long the host may take over one packet of a data stage.
 const PATIENCE_MS: u16 = 500;
+
+/// Whether embassy-usb's last poll ended in its wait for the next request or event on the bus.
+static AWAITS_SETUP: AtomicBool = AtomicBool::new(false);
+
+/// Whether embassy-usb would find nothing to do. If this says false, the caller must poll it.
+///
+/// Nearly every wake of the task is for a report, and this look takes a tenth as long as a poll.
+/// It reads what the driver would, and the driver keeps its wakers from the last poll.
+pub fn is_at_rest() -> bool {
+    let has_news = USBD.events_usbreset().read() != 0
+        || USBD.events_ep0setup().read() != 0
+        || USBD.eventcause().read().0 != 0
+        || !(link::is_connected() && plug::has_vbus());
+    if has_news {
+        AWAITS_SETUP.store(false, Relaxed);
+    }
+    AWAITS_SETUP.load(Relaxed)
+}
 
 pub struct ControlPipe {
     pipe: usb::ControlPipe<'static>,
@@ -37,7 +57,7 @@ impl driver::ControlPipe for ControlPipe {
             self.pipe.accept().await;
         }
         loop {
-            let packet = self.pipe.setup().await;
+            let packet = noting_the_wait(pin!(self.pipe.setup())).await;
             let request = Request::parse(&packet);
             if guard::admits(&request, link::is_connected()) {
                 self.owes_status = request.direction == Direction::In && request.length == 0;
@@ -76,6 +96,14 @@ impl driver::ControlPipe for ControlPipe {
     fn max_packet_size(&self) -> usize {
         self.pipe.max_packet_size()
     }
+}
+
+fn noting_the_wait<F: Future>(mut setup: Pin<&mut F>) -> impl Future<Output = F::Output> {
+    poll_fn(move |cx| {
+        let packet = setup.as_mut().poll(cx);
+        AWAITS_SETUP.store(packet.is_pending(), Relaxed);
+        packet
+    })
 }
 
 /// Looks at one packet of a data stage every millisecond, and stalls if the host never moves it.

@@ -6,7 +6,9 @@ mod errata;
 mod guard;
 mod reports;
 
-use embassy_futures::join::join;
+use core::future::poll_fn;
+use core::pin::pin;
+
 use embassy_nrf::peripherals::USBD;
 use embassy_nrf::usb::vbus_detect::{self, HardwareVbusDetect};
 use embassy_nrf::{Peri, bind_interrupts, usb};
@@ -45,8 +47,15 @@ struct Memory {
 #[embassy_executor::task]
 pub async fn run(usbd: Peri<'static, USBD>) -> ! {
     let (mut device, reader, writer) = build(usbd);
+    let (mut device, mut pump) = (pin!(device.run()), pin!(reports::pump(reader, writer)));
     // `errata::with_dma` counts on this order: after the bus has resumed, the reports are polled.
-    join(device.run(), reports::pump(reader, writer)).await.0
+    poll_fn(|cx| {
+        if !control::is_at_rest() {
+            let _ = device.as_mut().poll(cx);
+        }
+        pump.as_mut().poll(cx)
+    })
+    .await
 }
 
 fn build(usbd: Peri<'static, USBD>) -> (UsbDevice<'static, Driver>, Reader, Writer) {

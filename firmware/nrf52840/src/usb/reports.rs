@@ -15,6 +15,10 @@ use crate::panel;
 /// awake, that client's command is cancelled and its response is wiped.
 const SEND_TIMEOUT: Duration = Duration::from_millis(500);
 
+/// The reports of a response that go out in a row, unless the host has just sent one of its own.
+/// Looking for the host's between them would take nearly as long as sending.
+const BURST: usize = 8;
+
 pub type Reader = HidReader<'static, Driver, REPORT_LEN>;
 pub type Writer = HidWriter<'static, Driver, REPORT_LEN>;
 
@@ -25,6 +29,7 @@ pub async fn pump(mut reader: Reader, mut writer: Writer) -> ! {
         link::note_traffic();
         let deadline_ms = transport(|transport| transport.deadline_ms());
         let received = read(&mut reader, &mut report);
+        let mut burst = BURST;
         if let Either3::First(()) = select3(received, link::changed(), until(deadline_ms)).await {
             let reply = transport(|transport| {
                 let reply = transport.receive(&report, Instant::now().as_millis());
@@ -34,31 +39,34 @@ pub async fn pump(mut reader: Reader, mut writer: Writer) -> ! {
                 reply
             });
             report.fill(0);
+            burst = 1;
             if let Some(reply) = reply {
                 report = reply;
-                send(&mut writer, &mut report).await;
+                send(&mut writer, &report).await;
             }
         }
-        if let Some(next) = transport(|transport| transport.transmit(Instant::now().as_millis())) {
-            report = next;
-            send(&mut writer, &mut report).await;
+        while burst > 0 && transport(|it| it.transmit_into(&mut report, Instant::now().as_millis()))
+        {
+            burst -= 1;
+            send(&mut writer, &report).await;
         }
+        report.fill(0);
     }
 }
 
 /// Waits for a whole report. Each is one USB packet, so dropping this loses nothing.
 async fn read(reader: &mut Reader, report: &mut Report) {
     loop {
-        reader.ready().await;
         if reader.read(report).await == Ok(REPORT_LEN) {
             return;
         }
         report.fill(0);
+        reader.ready().await;
     }
 }
 
-/// Hands a report to the chip and wipes it.
-async fn send(writer: &mut Writer, report: &mut Report) {
+/// Hands a report to the chip.
+async fn send(writer: &mut Writer, report: &Report) {
     take_resume();
     loop {
         match with_timeout(SEND_TIMEOUT, writer.write(report)).await {
@@ -67,13 +75,13 @@ async fn send(writer: &mut Writer, report: &mut Report) {
             _ => break transport(Transport::abort),
         }
     }
-    report.fill(0);
 }
 
 async fn until(deadline_ms: Option<u64>) {
-    match deadline_ms.map(Instant::from_millis) {
-        Some(deadline) if deadline <= Instant::now() => {}
-        Some(deadline) => Timer::at(deadline).await,
+    match deadline_ms {
+        // So it is for each report of a response, which this spares a division.
+        Some(0) => {}
+        Some(ms) => Timer::at(Instant::from_millis(ms)).await,
         None => pending().await,
     }
 }
