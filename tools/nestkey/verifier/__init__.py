@@ -1,6 +1,9 @@
 """The relying party's verifier for the hybrid signatures of docs/hybrid-format.md.
 
 Both halves are checked by `cryptography`, so nothing here is shared with the signer.
+
+This package is installed under two names: as `nestkey.verifier` with the tool, and alone as
+`nestkey_verifier`. So it imports nothing else of ours, and its own modules only by relative names.
 """
 
 from collections.abc import Callable, Mapping
@@ -15,8 +18,6 @@ from cryptography.hazmat.primitives.asymmetric import ec, mldsa
 from cryptography.hazmat.primitives.asymmetric.utils import decode_dss_signature
 from fido2 import cbor
 from fido2.cose import CoseKey
-
-from nestkey.algorithms import BY_COSE, BY_NAME
 
 __all__ = ["VerificationError", "register_hybrids", "verify"]
 
@@ -50,13 +51,11 @@ class _Level:
 
 
 _LEVELS = {
-    BY_NAME[level.name].cose: level
-    for level in (
-        _Level(44, 1312, 2420, mldsa.MLDSA44PublicKey.from_public_bytes),
-        _Level(65, 1952, 3309, mldsa.MLDSA65PublicKey.from_public_bytes),
-        _Level(87, 2592, 4627, mldsa.MLDSA87PublicKey.from_public_bytes),
-    )
+    -65687: _Level(87, 2592, 4627, mldsa.MLDSA87PublicKey.from_public_bytes),
+    -65665: _Level(65, 1952, 3309, mldsa.MLDSA65PublicKey.from_public_bytes),
+    -65644: _Level(44, 1312, 2420, mldsa.MLDSA44PublicKey.from_public_bytes),
 }
+_NOT_HYBRIDS = {-7: "ES256", -8: "Ed25519", -48: "ML-DSA-44", -49: "ML-DSA-65", -50: "ML-DSA-87"}
 
 
 class Half(NamedTuple):
@@ -93,7 +92,7 @@ def _cose_key_types() -> list[type[CoseKey]]:
     # python-fido2 finds a key type among the live subclasses of CoseKey: the cache keeps them so.
     return [
         type(f"Hybrid{level.number}", (CoseKey,), {"ALGORITHM": alg, "verify": verify})
-        for alg, level in reversed(_LEVELS.items())
+        for alg, level in _LEVELS.items()
     ]
 
 
@@ -128,7 +127,7 @@ def _load_key(
     if not isinstance(alg, int):
         raise VerificationError("the COSE key names no algorithm")
     if alg not in _LEVELS:
-        name = BY_COSE[alg].name if alg in BY_COSE else alg
+        name = _NOT_HYBRIDS.get(alg, alg)
         raise VerificationError(f"the key's algorithm, {name}, is not a hybrid")
     level = _LEVELS[alg]
     public = fields.get(_PUB)
