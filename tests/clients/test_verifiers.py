@@ -2,6 +2,7 @@
 
 from importlib.metadata import version
 
+import pytest
 import webauthn
 from fido2.client import DefaultClientDataCollector, Fido2Client
 from fido2.server import Fido2Server, reject_cross_origin
@@ -10,6 +11,7 @@ from webauthn.helpers.exceptions import WebAuthnException
 
 from nestkey.ceremonies.client import RP_ID
 from nestkey.verifier import register_hybrids
+from nestkey.verifier import webauthn as adapter
 
 ORIGIN = f"https://{RP_ID}"
 
@@ -42,7 +44,12 @@ def test_python_fido2(key, interop):
     interop("python-fido2, with our verifier", version("fido2"), lambda it: ceremonies(key, it))
 
 
-def test_py_webauthn(key, interop):
+@pytest.mark.parametrize(
+    ("title", "library"),
+    [("py_webauthn: verify", webauthn), ("py_webauthn, with our adapter", adapter)],
+    ids=["alone", "adapter"],
+)
+def test_py_webauthn(key, interop, title, library):
     def verifies(algorithm):
         made, login = (
             {
@@ -54,16 +61,16 @@ def test_py_webauthn(key, interop):
             for it, challenge in ceremonies(key, algorithm)
         )
         try:
-            known = webauthn.verify_registration_response(
+            known = library.verify_registration_response(
                 **made, supported_pub_key_algs=[algorithm.cose]
             )
         except WebAuthnException:
             return False
         assert known.fmt == "packed"
-        return webauthn.verify_authentication_response(
+        return library.verify_authentication_response(
             **login,
             credential_public_key=known.credential_public_key,
             credential_current_sign_count=known.sign_count,
         )
 
-    interop("py_webauthn: verify", version("webauthn"), verifies)
+    interop(title, version("webauthn"), verifies)

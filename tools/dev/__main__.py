@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from dev import build, checkout, checks, demo, fuzz, licences, release, sabotage
+from dev import build, checkout, checks, demo, fuzz, licences, packages, release, sabotage
 from nestkey import boards, cli
 from nestkey.cli import flash as flashing
 from nestkey.cli.terminal import YesOption
@@ -113,6 +113,14 @@ def release_command(
 ) -> None:
     """Write every board's files, with checksums and licences."""
     print(*release.write(output), sep="\n")
+
+
+@app.command("packages")
+def packages_command(
+    output: Annotated[Path, typer.Option(help="The folder to write.")] = checkout.DIST / "packages",
+) -> None:
+    """Write the packages that websites install: for Python, JavaScript and Go."""
+    print(*packages.write(output), sep="\n")
 
 
 @app.command("licences")

@@ -16,6 +16,7 @@ from nestkey.flashing import programs
 
 ROOT = Path(__file__).resolve().parents[2]
 FIRMWARE = ROOT / "firmware"
+GO = ROOT / "tools" / "go"
 BUILD = ROOT / "build"
 DIST = ROOT / "dist"
 #: Cargo's target folders.

@@ -12,7 +12,7 @@ from functools import partial
 from pathlib import Path
 
 from dev import checkout, fuzz, licences
-from dev.checkout import FIRMWARE, HARD_FLOAT, ROOT, SOFT_FLOAT
+from dev.checkout import FIRMWARE, GO, HARD_FLOAT, ROOT, SOFT_FLOAT
 from nestkey.errors import Failure
 
 Command = tuple[Path, list[str]]
@@ -20,6 +20,8 @@ Command = tuple[Path, list[str]]
 _PEERS = FIRMWARE / "bench" / "peers"
 _WORKSPACES = (ROOT, FIRMWARE, _PEERS, fuzz.FOLDER)
 _PYTHON = [sys.executable, "-m"]
+#: What was left out for want of a program, to say at the end.
+_skipped: list[str] = []
 
 
 class Stage(StrEnum):
@@ -50,6 +52,8 @@ def run(stages: list[Stage]) -> None:
     failed = [title for titles in outcomes for title in titles]
     if Stage.LINT in stages and licences.INVENTORY.read_text("utf-8") != licences.inventory():
         failed.append("the licence inventory is out of date: run `./deploy.py licences`")
+    for line in _skipped:
+        print(line)
     if failed:
         failure = Failure("these failed:")
         for title in failed:
@@ -79,12 +83,24 @@ def _run_stage(stage: Stage, alone: bool) -> list[str]:
     return failed
 
 
+def _has(program: str, needed_for: str) -> bool:
+    """Whether to run what needs `program`. CI skips nothing, so there it must be present."""
+    if shutil.which(program):
+        return True
+    if os.environ.get("CI") == "true":
+        raise Failure(f"{program} is not installed, and CI needs it for {needed_for}.")
+    _skipped.append(f"Skipped {needed_for}: {program} is not installed.")
+    return False
+
+
 def _commands(stage: Stage) -> Iterator[Command]:
     match stage:
         case Stage.PYTHON:
             # In the folders' order, the slowest files start first.
             workers = ["--numprocesses=auto", "--dist=loadfile", "--no-loadscope-reorder"]
             yield ROOT, [*_PYTHON, "pytest", "-q", "-rsfE", "--durations=15", *workers]
+            # pytest runs them, and lists its skips. This repeats the fact at the very end.
+            _has("go", "the tests of the Go module")
         case Stage.LINT:
             yield from _lints()
         case Stage.RUST:
@@ -117,8 +133,10 @@ def _lints() -> Iterator[Command]:
     yield ROOT, [*_PYTHON, "ruff", "format", "--check"]
     yield ROOT, [*_PYTHON, "ruff", "check"]
     yield ROOT, [*_PYTHON, "mypy"]
-    if not shutil.which("cargo-deny") and os.environ.get("CI") != "true":
-        print("Skipping the check of licences and sources: cargo-deny is not installed.")
+    if _has("go", "gofmt and go vet"):
+        yield GO, ["gofmt", "-d", "."]
+        yield GO, ["go", "vet", "./..."]
+    if not _has("cargo-deny", "the check of licences and sources"):
         return
     for folder in _WORKSPACES:
         yield (

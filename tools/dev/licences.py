@@ -30,7 +30,7 @@ def inventory() -> str:
     """The text of third_party/inventory.md."""
     sections = {
         "In the firmware": _in_firmware(),
-        "In the virtual key, on Linux": _crates(ROOT, _HOST, "nestkey-virtual"),
+        "In the virtual key, on Linux": _in_virtual_key(),
         "Installed with the `nestkey` tool and its emulator, on Linux": _distributions(),
     }
     lines = ["# Licence inventory", "", "`./deploy.py licences` writes this file."]
@@ -42,8 +42,17 @@ def inventory() -> str:
 
 def notices() -> str:
     """The licence texts that must go with a firmware image."""
-    parts = ["The images hold Rust's core library (MIT OR Apache-2.0) and these crates.\n"]
-    for crate, folder in sorted(_in_firmware().items()):
+    return _notices("The images hold Rust's core library", _in_firmware())
+
+
+def virtual_key_notices() -> str:
+    """The licence texts that must go with the virtual key."""
+    return _notices("nestkey-virtual holds Rust's standard library", _in_virtual_key())
+
+
+def _notices(opening: str, crates: dict[Dependency, Path]) -> str:
+    parts = [f"{opening} (MIT OR Apache-2.0) and these crates.\n"]
+    for crate, folder in sorted(crates.items()):
         parts.append(f"{'=' * 80}\n{crate.name} {crate.version}: {crate.licence}\n")
         files = (path for path in folder.iterdir() if path.name.upper().startswith(_LICENCE_FILES))
         parts += (path.read_text("utf-8", "replace") for path in sorted(files) if path.is_file())
@@ -52,6 +61,10 @@ def notices() -> str:
 
 def _in_firmware() -> dict[Dependency, Path]:
     return _crates(FIRMWARE, HARD_FLOAT, *build.PACKAGES)
+
+
+def _in_virtual_key() -> dict[Dependency, Path]:
+    return _crates(ROOT, _HOST, "nestkey-virtual")
 
 
 def _crates(workspace: Path, target: str, *packages: str) -> dict[Dependency, Path]:

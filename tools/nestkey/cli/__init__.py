@@ -11,6 +11,7 @@ from typer.core import TyperGroup
 
 from nestkey.cli import (
     config,
+    demo,
     doctor,
     emulate,
     flash,
@@ -19,9 +20,11 @@ from nestkey.cli import (
     passkeys,
     pin,
     reset,
+    run,
     selftest,
     site,
     software,
+    testkey,
     update,
 )
 from nestkey.cli.terminal import tell
@@ -90,7 +93,10 @@ app.add_typer(config.app, name="config")
 app.command("reset")(reset.reset)
 app.command("selftest")(selftest.selftest)
 app.command("inspect")(inspect.inspect)
+app.command("demo")(demo.demo)
 app.command("site")(site.site)
+app.command("run", context_settings={"allow_interspersed_args": False})(run.run)
+app.command("test-key")(testkey.test_key)
 app.command("emulate")(emulate.emulate)
 app.command("flash")(flash.flash)
 app.add_typer(update.app, name="update")

@@ -12,9 +12,15 @@ from typing import Annotated
 import typer
 
 from nestkey import system
-from nestkey.cli.software import Touch, TouchOption, in_state_folder, stop_cleanly_on_signals
+from nestkey.cli.software import (
+    Touch,
+    TouchOption,
+    in_state_folder,
+    plugged_in,
+    stop_cleanly_on_signals,
+)
 from nestkey.cli.terminal import tell
-from nestkey.device.virtual import StartError, VirtualKey
+from nestkey.device.virtual import VirtualKey, find_program
 from nestkey.errors import Failure, Status
 
 
@@ -26,9 +32,7 @@ def site(
         Path | None,
         typer.Option(help="The accounts' SQLite file. By default, in ~/.local/state/nestkey."),
     ] = None,
-    virtual: Annotated[
-        bool, typer.Option("--virtual", help="Also start `nestkey-virtual`, from PATH.")
-    ] = False,
+    virtual: Annotated[bool, typer.Option("--virtual", help="Also start the virtual key.")] = False,
     virtual_key: Annotated[
         Path | None, typer.Option(metavar="PROGRAM", help="As --virtual, with this program.")
     ] = None,
@@ -74,19 +78,11 @@ def site(
 
 
 def _start_key(running: ExitStack, program: Path | None, touch: Touch, uhid: bool) -> VirtualKey:
-    binary = shutil.which(program or "nestkey-virtual")
+    binary = shutil.which(program) if program else find_program()
     if binary is None:
-        raise Failure(
-            f"{program or 'nestkey-virtual'} was not found. In a checkout, install it with "
-            "`cargo install --locked --path tools/virtual-key`.",
-            Status.MISSING_TOOL,
-        )
+        raise Failure(f"{program} was not found.", Status.MISSING_TOOL)
     key = VirtualKey(Path(binary), in_state_folder(""), *["--uhid"] * uhid, touch=touch)
-    try:
-        running.enter_context(key)
-    except StartError as error:
-        raise Failure(f"{error}.", Status.NO_KEY) from None
-    return key
+    return running.enter_context(plugged_in(key))
 
 
 def _open_browser(

@@ -1,15 +1,21 @@
 """What the commands that run a software key have in common."""
 
 import signal
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, TypeVar
 
 import typer
 
 from nestkey import system
 from nestkey.device import hid
 from nestkey.device.discovery import state_folder
+from nestkey.device.virtual import StartError
+from nestkey.errors import Failure, Status
+
+_Key = TypeVar("_Key")
 
 
 class Touch(StrEnum):
@@ -21,6 +27,14 @@ class Touch(StrEnum):
 TouchOption = Annotated[
     Touch,
     typer.Option(help="Who touches the software key: itself, you with Enter, or nobody."),
+]
+StoreOption = Annotated[
+    Path | None,
+    typer.Option(
+        metavar="FILE",
+        help="Keep the key in this file, which is made if it is missing. By default the key is "
+        "new, and is thrown away afterwards.",
+    ),
 ]
 
 
@@ -37,6 +51,16 @@ def udev_rule() -> None:
 def in_state_folder(name: str) -> Path:
     state_folder().mkdir(mode=0o700, parents=True, exist_ok=True)
     return state_folder() / name
+
+
+@contextmanager
+def plugged_in(key: AbstractContextManager[_Key]) -> Iterator[_Key]:
+    """Enters `key`, and turns a virtual key's failure to start into a message."""
+    try:
+        with key as started:
+            yield started
+    except StartError as error:
+        raise Failure(f"{error}.", Status.NO_KEY) from None
 
 
 def stop_cleanly_on_signals() -> None:

@@ -1,14 +1,20 @@
 """Runs `nestkey-virtual` as a child process, for the site and for tests."""
 
+import shutil
 import subprocess
 import time
+from contextlib import suppress
+from importlib import metadata
 from pathlib import Path
 from typing import Self
 
 from fido2.hid import CtapHidDevice
 
+from nestkey import system
 from nestkey.device.transport import SocketConnection, open_socket
+from nestkey.errors import Failure, Status
 
+PROGRAM = "nestkey-virtual"
 START_TIMEOUT = 60
 
 
@@ -16,13 +22,37 @@ class StartError(RuntimeError):
     """The key's process ended or never served its socket. It has printed the cause itself."""
 
 
+def find_program() -> Path:
+    """The one that was installed with this package, even if it is not on PATH, or else PATH's."""
+    system.require_linux("the virtual key")
+    places = [PROGRAM]
+    with suppress(metadata.PackageNotFoundError):
+        installed = metadata.files("nestkey") or []
+        places[:0] = [str(file.locate()) for file in installed if file.name == PROGRAM]
+    for found in filter(None, map(shutil.which, places)):
+        return Path(found)
+    raise Failure(
+        f"{PROGRAM} was not found: this package was installed without it. Install the wheel that "
+        "`./deploy.py packages` writes, or get Rust and, in a checkout, run "
+        "`cargo install --locked --path tools/virtual-key`.",
+        Status.MISSING_TOOL,
+    )
+
+
 class VirtualKey:
     """A virtual key with its store and socket in `folder`, plugged in within a `with` block."""
 
-    def __init__(self, binary: Path, folder: Path, *options: str, touch: str = "auto") -> None:
+    def __init__(
+        self,
+        binary: Path,
+        folder: Path,
+        *options: str,
+        touch: str = "auto",
+        store: Path | None = None,
+    ) -> None:
         # The tool finds *.sock by itself. With uhid it finds the key anyway, and once is enough.
         self.socket = folder / ("key.socket" if "--uhid" in options else "key.sock")
-        self.store = folder / "key.store"
+        self.store = store or folder / "key.store"
         self._command = [
             *(str(binary), "--socket", str(self.socket), "--store", str(self.store)),
             *("--touch", touch, *options),

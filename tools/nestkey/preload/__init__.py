@@ -22,7 +22,7 @@ def environment(socket: Path, folder: Path) -> dict[str, str]:
     """The variables under which a program finds the key at `socket`. `folder` is scratch space."""
     compiler = shutil.which("cc")
     if compiler is None:
-        message = "without uhid, showing a virtual key to a program takes the package gcc."
+        message = "showing a virtual key to a program takes a C compiler, cc. Install gcc."
         raise Failure(message, Status.MISSING_TOOL)
     _write_devices(folder)
     return {

@@ -14,7 +14,6 @@ from typing import Any, ParamSpec, TypeVar, cast
 import webauthn
 from cryptography.hazmat.primitives import hashes
 from cryptography.hazmat.primitives.asymmetric import ec
-from fido2.cose import ES256
 from webauthn import base64url_to_bytes, generate_authentication_options, options_to_json
 from webauthn.authentication.verify_authentication_response import VerifiedAuthentication
 from webauthn.helpers import (
@@ -24,7 +23,7 @@ from webauthn.helpers import (
     parse_cbor,
     parse_registration_credential_json,
 )
-from webauthn.helpers.cose import COSEAlgorithmIdentifier, COSEKey
+from webauthn.helpers.cose import COSECRV, COSEKTY, COSEAlgorithmIdentifier, COSEKey
 from webauthn.helpers.exceptions import (
     InvalidAuthenticationResponse,
     InvalidCBORData,
@@ -141,7 +140,16 @@ class _StandIn:
 
     def __init__(self) -> None:
         self._private = ec.generate_private_key(ec.SECP256R1())
-        self.key = encode_cbor(dict(ES256.from_cryptography_key(self._private.public_key())))
+        point = self._private.public_key().public_numbers()
+        self.key = encode_cbor(
+            {
+                COSEKey.KTY: COSEKTY.EC2,
+                COSEKey.ALG: _ES256,
+                COSEKey.CRV: COSECRV.P256,
+                COSEKey.X: point.x.to_bytes(32),
+                COSEKey.Y: point.y.to_bytes(32),
+            }
+        )
 
     def sign(self, message: bytes) -> bytes:
         return self._private.sign(message, ec.ECDSA(hashes.SHA256()))

@@ -1,0 +1,79 @@
+"""`nestkey run`."""
+
+import os
+import pty
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from nestkey.errors import Status
+
+pytestmark = pytest.mark.usefixtures("on_path")
+TOOL = [sys.executable, "-m", "nestkey"]
+
+SURVIVES_A_SIGNAL = """
+import signal, sys
+from fido2.hid import CtapHidDevice
+wanted = [signal.SIGINT, signal.SIGTERM]
+signal.pthread_sigmask(signal.SIG_BLOCK, wanted)
+print("ready", flush=True)
+number = signal.sigwait(wanted)
+assert next(CtapHidDevice.list_devices()).ping(b"alive") == b"alive"
+sys.exit(number if signal.sigtimedwait(wanted, 0.3) is None else "it came twice")
+"""
+
+
+def run(*arguments, **more):
+    return subprocess.run([*TOOL, "run", *arguments], capture_output=True, text=True, **more)
+
+
+def test_the_program_keeps_its_arguments_its_streams_and_its_exit_status(folder):
+    ended = run(
+        *("sh", "-c", 'cat; echo "$1"; exit 42', "sh", "--store"),
+        input="typed\n",
+        env=os.environ | {"TMPDIR": str(folder)},
+    )
+    assert (ended.returncode, ended.stdout) == (42, "typed\n--store\n")
+    assert not list(folder.iterdir())
+    assert run("--", "sh", "-c", "kill -INT $$").returncode == 128 + signal.SIGINT
+
+
+def test_a_key_is_new_unless_it_is_kept_and_is_never_the_users_own(folder, monkeypatch):
+    monkeypatch.setenv("NESTKEY_KEY", str(folder / "another key"))
+    kept, set_pin = ["--store", folder / "kept"], ["--", *TOOL, "pin", "set"]
+    statuses = [
+        run(*store, *set_pin, input="4711\n4711\n").returncode for store in ([], [], kept, kept)
+    ]
+    assert statuses[:3] == [0, 0, 0] and statuses[3] != 0
+
+
+def test_what_is_missing_is_named(folder, virtual_key_binary):
+    ended = run("--", "no-such-program")
+    assert ended.returncode == Status.MISSING_TOOL and "no-such-program" in ended.stderr
+    for path, words in (virtual_key_binary.parent, "C compiler"), (folder, "nestkey-virtual"):
+        ended = run("--", sys.executable, env=os.environ | {"PATH": str(path)})
+        assert ended.returncode == Status.MISSING_TOOL and words in ended.stderr
+    (folder / "notes").write_text("not a store")
+    ended = run("--store", folder / "notes", "--", "true")
+    assert ended.returncode == Status.NO_KEY and "cannot use the store" in ended.stderr
+    assert (folder / "notes").read_text() == "not a store"
+
+
+@pytest.mark.parametrize("sent", ["SIGTERM", "SIGINT", "Ctrl-C"])
+def test_a_signal_reaches_the_program_once_and_the_key_outlives_it(sent):
+    ours, theirs = pty.openpty()
+    # `setsid -c` makes standard input the controlling terminal.
+    session = ["setsid", "-c"] if sent == "Ctrl-C" else ["setsid"]
+    command = [*session, *TOOL, "run", "--", sys.executable, "-c", SURVIVES_A_SIGNAL]
+    with subprocess.Popen(command, stdin=theirs, stdout=subprocess.PIPE) as tool:
+        assert tool.stdout.readline() == b"ready\n"
+        children = Path(f"/proc/{tool.pid}/task/{tool.pid}/children").read_text().split()
+        number = getattr(signal, sent, signal.SIGINT)
+        os.write(ours, b"\x03") if sent == "Ctrl-C" else tool.send_signal(number)
+        assert tool.wait(60) == number
+    assert len(children) == 2 and not any(Path("/proc", it).exists() for it in children)
+    os.close(ours)
+    os.close(theirs)
