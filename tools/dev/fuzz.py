@@ -10,7 +10,15 @@ from nestkey.errors import Failure, Status
 FOLDER = ROOT / "tests" / "fuzz"
 
 #: The inputs that each target gets in a short pass.
-_SHORT = {"commands": 2000, "framing": 50_000, "manifest": 300, "signatures": 500, "store": 2000}
+_SHORT = {
+    "apdu": 50_000,
+    "commands": 2000,
+    "framing": 50_000,
+    "iso_dep": 50_000,
+    "manifest": 300,
+    "signatures": 500,
+    "store": 2000,
+}
 _OPTIONS = (
     # The code under test has no `unsafe` on hosts, and with no sanitizer stable Rust will do.
     *("--sanitizer=none", "--debug-assertions", "--release", "--codegen-units=16"),

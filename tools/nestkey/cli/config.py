@@ -36,6 +36,12 @@ _NO_ATTESTATION_BREAKS = (
     "  sites that demand an attestation",
     "`nestkey config attestation generated` also keeps sites from linking your accounts.",
 )
+_NFC_RISKS = (
+    "A tap counts as your presence. While the key has power, a reader that comes near it can:",
+    "  log in to an account that does not ask for the PIN, unless `nestkey config always-uv on`",
+    "  use up tries at the PIN, three each time that you plug the key in",
+    "The key takes no power from a phone: it needs USB or a battery.",
+)
 
 app = typer.Typer(
     help="Show and change the key's settings. A change takes the PIN, if one is set.",
@@ -100,6 +106,29 @@ def compatibility(
         key.require_store()
         if bool(description.compatibility) != wanted:
             _set(key, Setting.COMPATIBILITY, {Parameter.VALUE: wanted})
+        _show(key, as_json)
+
+
+@app.command()
+def nfc(
+    switch: Annotated[Switch, typer.Argument(case_sensitive=False)],
+    path: KeyOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Let a phone or a reader use the key with a tap. It needs an antenna, and a PIN to be set."""
+    with open_key(path) as key:
+        wanted = switch == Switch.ON
+        description = (_require_recent if wanted else _require_nestkey)(key)
+        key.require_store()
+        if wanted and description.nfc is None:
+            raise Failure(f"this key ({description.board}) has no NFC antenna.")
+        if wanted and not description.nfc:
+            if not key.has_pin:
+                message = "set a PIN first, or whoever taps the key could: `nestkey pin set`."
+                raise Failure(message, Status.PIN)
+            tell(*_NFC_RISKS)
+        if bool(description.nfc) != wanted:
+            _set_nfc(key, wanted)
         _show(key, as_json)
 
 
@@ -290,6 +319,15 @@ def _set(key: Key, setting: Setting, parameters: Mapping[Any, Any]) -> None:
         raise Failure(
             "the key cannot store that while an update is still on trial. Try again in a minute."
         ) from None
+
+
+def _set_nfc(key: Key, on: bool) -> None:
+    try:
+        _set(key, Setting.NFC, {Parameter.VALUE: on})
+    except CtapError as error:
+        if error.code != CtapError.ERR.UNSUPPORTED_OPTION:
+            raise
+        raise Failure("this key keeps NFC on, as a virtual key does with --vpcd.") from None
 
 
 def _configure(key: Key, subcommand: int, parameters: Mapping[int, Any] | None = None) -> None:

@@ -79,6 +79,7 @@ def settings(key: Key) -> dict[str, Any]:
     return {
         "algorithms": [name_of(cose) for cose in key.algorithms()],
         "compatibility": key.description and key.description.compatibility,
+        "nfc": key.description and key.description.nfc,
         "always_uv": options.get("alwaysUv"),
         "min_pin_length": key.info.min_pin_length,
         "force_pin_change": key.info.force_pin_change,
@@ -92,6 +93,7 @@ def labelled_settings(facts: dict[str, Any]) -> dict[str, Any]:
     return {
         "Algorithms": ", ".join(facts["algorithms"]),
         "Compatibility": switch[facts["compatibility"]],
+        "NFC": switch[facts["nfc"]],
         "Always ask for the PIN": switch[facts["always_uv"]],
         "Minimum PIN length": facts["min_pin_length"],
         "PIN change": "required" if facts["force_pin_change"] else None,

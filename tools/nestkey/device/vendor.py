@@ -25,6 +25,7 @@ class Setting(IntEnum):
     ENTERPRISE = 0x27D4F06B8E93A1C5
     COMPATIBILITY = 0x6E42B8D107F53A9C
     DISMISS_DAMAGE = 0x41F8C35A96D07E2B
+    NFC = 0x1D865FB3C7E2490A
 
 
 class Parameter(IntEnum):
@@ -54,6 +55,7 @@ class _Member(IntEnum):
     CHOSEN_ALGORITHMS = 9
     LOSSES = 10
     PASSKEYS_LOST = 11
+    NFC = 12
 
 
 FAULTS = {
@@ -81,6 +83,8 @@ class Description:
     #: The kinds of thing that damage has destroyed, until the owner dismisses them.
     damaged: list[str]
     passkeys_lost: int
+    #: Whether NFC is on. `None` if the key has no antenna, or its firmware no NFC.
+    nfc: bool | None
 
 
 def describe(ctap: Ctap2) -> Description | None:
@@ -106,6 +110,7 @@ def describe(ctap: Ctap2) -> Description | None:
         chosen and [name_of(cose) for cose in chosen],
         [damage.PIN] if answer[_Member.STORE] == "damaged" else answer.get(_Member.LOSSES, []),
         answer.get(_Member.PASSKEYS_LOST, 0),
+        answer.get(_Member.NFC),
     )
 
 

@@ -1,13 +1,14 @@
-//! Joins the ports to the one CTAPHID transport, and sends each reply to whoever asked.
+//! Joins the ports to the one CTAPHID transport and the NFC applet, and sends each reply to whoever asked.
 
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use nestkey_authenticator::{Activity, Cancelled, Clock, Link};
+use nestkey_authenticator::{Activity, Cancelled, Clock, Link, Nfc, Transport as Way};
 use nestkey_ctaphid::{Keepalive, Report, Request, Transport};
+use nestkey_nfc::Applet;
 
 use crate::host::Uptime;
-use crate::port::{Event, Peer, Ports};
+use crate::port::{Event, Peer, Ports, Reader};
 use crate::tell;
 
 /// How often the authenticator gets to expire its tokens and prompts.
@@ -15,6 +16,9 @@ const IDLE_INTERVAL_MS: u64 = 100;
 
 pub(crate) struct Hub<'b> {
     transport: Transport<'b>,
+    applet: Applet<'b>,
+    /// How the running request came.
+    way: Way,
     ports: Ports,
     clock: Uptime,
     /// Who began the current transaction. Channel IDs are no guide: any client may use any.
@@ -25,30 +29,59 @@ impl<'b> Hub<'b> {
     pub(crate) fn new(transport: Transport<'b>, ports: Ports, clock: Uptime) -> Self {
         Self {
             transport,
+            applet: Applet::new(),
+            way: Way::Usb,
             ports,
             clock,
             asker: None,
         }
     }
 
-    /// Waits a little for traffic, and returns the request that it completes, if any.
-    pub(crate) fn next_request(&mut self) -> Result<Option<Request<'b>>> {
+    /// Waits a little for traffic.
+    pub(crate) fn wait(&mut self) -> Result<()> {
         let now = self.clock.now_ms();
-        let due = self.transport.deadline_ms().unwrap_or(u64::MAX);
-        let wait = due.saturating_sub(now).min(IDLE_INTERVAL_MS);
-        self.exchange(Duration::from_millis(wait))?;
-        Ok(self.transport.take_request())
+        let deadlines = [self.transport.deadline_ms(), self.applet.deadline_ms()];
+        let due = deadlines
+            .into_iter()
+            .flatten()
+            .fold(now + IDLE_INTERVAL_MS, u64::min);
+        self.exchange(Duration::from_millis(due.saturating_sub(now)))
+    }
+
+    /// Whether the reader has let go of the key since the last call.
+    pub(crate) fn take_departure(&mut self) -> bool {
+        self.applet.take_departure()
+    }
+
+    /// There is at most one, since it holds the buffer.
+    pub(crate) fn take_request(&mut self) -> Option<Request<'b>> {
+        let from_reader = self.applet.take_request();
+        self.way = if from_reader.is_some() {
+            Way::Nfc
+        } else {
+            Way::Usb
+        };
+        from_reader.or_else(|| self.transport.take_request())
     }
 
     pub(crate) fn respond(&mut self, request: Request<'b>, len: usize) {
-        self.transport.respond(request, len);
+        let (usb, now) = (&mut self.transport, self.clock.now_ms());
+        match self.way {
+            Way::Nfc => self.applet.respond(request, len, usb, now),
+            _ => usb.respond(request, len),
+        }
         self.transmit();
+    }
+
+    pub(crate) fn offer(&mut self, nfc: Nfc) {
+        self.applet.offer_u2f(nfc == Nfc::WithU2f);
     }
 
     fn exchange(&mut self, wait: Duration) -> Result<()> {
         for event in self.ports.poll(wait).context("cannot reach the clients")? {
             match event {
                 Event::Report(peer, report) => self.receive(peer, &report),
+                Event::Reader(event) => self.follow_reader(event),
                 Event::Closed(peer) => {
                     if self.asker == Some(peer) && self.transport.active_channel().is_some() {
                         self.transport.abort();
@@ -74,12 +107,32 @@ impl<'b> Hub<'b> {
         self.transmit();
     }
 
+    fn follow_reader(&mut self, event: Reader) {
+        let (usb, now) = (&mut self.transport, self.clock.now_ms());
+        match event {
+            Reader::FieldOn => self.applet.enter_field(now),
+            Reader::FieldOff => self.applet.leave_field(usb),
+            Reader::Command(apdu) => {
+                // No command comes without a field.
+                self.applet.enter_field(now);
+                self.applet.receive(&apdu, true, usb, now);
+                self.transmit();
+            }
+        }
+    }
+
     /// Empties the transport into the asker's queue, so that a slow reader keeps nobody waiting.
     fn transmit(&mut self) {
         while let Some(report) = self.transport.transmit(self.clock.now_ms()) {
             if let Some(peer) = self.asker {
                 self.ports.send(peer, &report);
             }
+        }
+        if let Some(len) = self.applet.poll(&mut self.transport, self.clock.now_ms()) {
+            let mut response = vec![0; len];
+            self.applet.read(0, &mut response);
+            self.applet.acknowledge(&mut self.transport);
+            self.ports.send_to_reader(&response);
         }
     }
 }
@@ -93,12 +146,21 @@ impl Link for Hub<'_> {
         // The main loop meets the same failure, and reports it.
         if self.exchange(Duration::ZERO).is_err() {
             self.transport.abort();
+            self.applet.leave_field(&mut self.transport);
         }
-        if self.transport.is_cancelled() {
-            Err(Cancelled)
-        } else {
-            Ok(())
-        }
+        let cancelled = match self.way {
+            Way::Nfc => self.applet.is_cancelled(),
+            _ => self.transport.is_cancelled(),
+        };
+        if cancelled { Err(Cancelled) } else { Ok(()) }
+    }
+
+    fn transport(&self) -> Way {
+        self.way
+    }
+
+    fn take_tap(&mut self) -> bool {
+        self.applet.take_tap(self.clock.now_ms())
     }
 }
 

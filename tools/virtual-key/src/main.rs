@@ -16,7 +16,7 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Result};
 use clap::{ArgGroup, Parser};
-use nestkey_authenticator::{Authenticator, Firmware, Platform, Tier};
+use nestkey_authenticator::{Authenticator, Config, Firmware, Platform, Tier, Transport as Way};
 use nestkey_ctaphid::{MESSAGE_LEN, Transport};
 use nestkey_store::{LogStore, Records};
 use rustix::fs::Mode;
@@ -26,6 +26,10 @@ use crate::host::{KernelEntropy, Uptime};
 use crate::hub::{Hub, NoCommand};
 use crate::port::Ports;
 use crate::touch::{Button, Touch};
+
+/// The key has an antenna, like the development kit, whether or not a reader is near.
+static CONFIG: Config = Config::DEFAULT.with_transports(&[Way::Usb, Way::Nfc]);
+static CONFIG_ON_READER: Config = CONFIG.with_nfc_always_on();
 
 /// A FIDO2 security key in software, for testing sites and clients.
 ///
@@ -49,6 +53,14 @@ struct Options {
     #[arg(long, value_name = "PORT", group = "ports")]
     #[arg(num_args = 0..=1, default_missing_value = "8111")]
     udp: Option<u16>,
+
+    /// Connect as an NFC card to the vpcd reader on this port of 127.0.0.1 (vpcd's own is 35963)
+    ///
+    /// NFC is then on, with or without a PIN. Powering the card up is a tap, which is presence for
+    /// one registration or login, whatever --touch says.
+    #[arg(long, value_name = "PORT", group = "ports")]
+    #[arg(value_parser = clap::value_parser!(u16).range(1..))]
+    vpcd: Option<u16>,
 
     /// What stands for a press of the button
     #[arg(long, value_enum, default_value = "prompt")]
@@ -82,26 +94,37 @@ fn run(options: &Options) -> Result<Infallible> {
         tell(error);
     }
 
-    let ports = Ports::open(options.socket.as_deref(), options.uhid, options.udp)?;
-    serve(store, ports, Button::new(options.touch))
+    let ports = Ports::open(
+        options.socket.as_deref(),
+        options.uhid,
+        options.udp,
+        options.vpcd,
+    )?;
+    let config = options.vpcd.map_or(&CONFIG, |_| &CONFIG_ON_READER);
+    serve(store, ports, Button::new(options.touch), config)
 }
 
-fn serve(mut store: LogStore<FileFlash>, ports: Ports, mut button: Button) -> Result<Infallible> {
+fn serve(
+    mut store: LogStore<FileFlash>,
+    ports: Ports,
+    mut button: Button,
+    config: &'static Config,
+) -> Result<Infallible> {
     let version @ [major, minor, patch] = [
         env!("CARGO_PKG_VERSION_MAJOR").parse()?,
         env!("CARGO_PKG_VERSION_MINOR").parse()?,
         env!("CARGO_PKG_VERSION_PATCH").parse()?,
     ];
-    let mut authenticator = Authenticator::new(Firmware {
+    let firmware = Firmware {
         version: u32::from_be_bytes([0, major, minor, patch]),
         board: "virtual",
         tier: Tier::Virtual,
-    });
+    };
+    let mut authenticator = Authenticator::with_config(firmware, config);
     let mut clock = Uptime::start();
     let mut buffer = [0; MESSAGE_LEN];
     let mut hub = Hub::new(Transport::new(&mut buffer, version), ports, clock);
     loop {
-        let request = hub.next_request()?;
         let mut platform = Platform {
             link: &mut NoCommand,
             records: &mut store,
@@ -109,8 +132,15 @@ fn serve(mut store: LogStore<FileFlash>, ports: Ports, mut button: Button) -> Re
             clock: &mut clock,
             user: &mut button,
         };
+        hub.offer(authenticator.nfc(&mut platform));
+        hub.wait()?;
+        if hub.take_departure() {
+            authenticator.end_tap();
+        }
         authenticator.idle(&mut platform);
-        let Some(mut request) = request else { continue };
+        let Some(mut request) = hub.take_request() else {
+            continue;
+        };
 
         platform.link = &mut hub;
         let len = authenticator.answer(&mut platform, &mut request);

@@ -1,8 +1,9 @@
-//! The ways in which reports come and go. Nothing here ever waits for a client.
+//! The ways in which reports and APDUs come and go. Nothing here ever waits for a client.
 
 mod seqpacket;
 mod udp;
 mod uhid;
+mod vpcd;
 
 use std::io;
 use std::net::SocketAddr;
@@ -17,6 +18,8 @@ use rustix::io::Errno;
 use self::seqpacket::Listener;
 use self::udp::Udp;
 use self::uhid::Uhid;
+pub(crate) use self::vpcd::Reader;
+use self::vpcd::Vpcd;
 
 /// The most reports kept for a client that does not read: several full messages. As with hidraw,
 /// further ones are dropped.
@@ -32,6 +35,7 @@ pub(crate) enum Peer {
 pub(crate) enum Event {
     Report(Peer, Report),
     Closed(Peer),
+    Reader(Reader),
 }
 
 trait Port {
@@ -45,10 +49,18 @@ trait Port {
     fn send(&mut self, peer: Peer, report: &Report);
 }
 
-pub(crate) struct Ports(Vec<Box<dyn Port>>);
+pub(crate) struct Ports {
+    hid: Vec<Box<dyn Port>>,
+    vpcd: Option<Vpcd>,
+}
 
 impl Ports {
-    pub(crate) fn open(socket: Option<&Path>, uhid: bool, udp: Option<u16>) -> Result<Self> {
+    pub(crate) fn open(
+        socket: Option<&Path>,
+        uhid: bool,
+        udp: Option<u16>,
+        vpcd: Option<u16>,
+    ) -> Result<Self> {
         let mut ports: Vec<Box<dyn Port>> = Vec::new();
         if uhid {
             ports.push(Box::new(Uhid::create()?));
@@ -63,28 +75,39 @@ impl Ports {
                 Listener::bind(path).with_context(|| format!("cannot serve {path:?}"))?;
             ports.push(Box::new(listener));
         }
-        Ok(Self(ports))
+        Ok(Self {
+            hid: ports,
+            vpcd: vpcd.map(Vpcd::new),
+        })
     }
 
     /// Waits at most `wait` for something to happen.
     pub(crate) fn poll(&mut self, wait: Duration) -> Result<Vec<Event>> {
         let mut fds = Vec::new();
-        let turns = self.0.iter().filter_map(|port| port.watch(&mut fds));
-        let wait = Timespec::try_from(turns.fold(wait, Duration::min))?;
+        let retry = self.vpcd.as_ref().and_then(|vpcd| vpcd.watch(&mut fds));
+        let turns = self.hid.iter().filter_map(|port| port.watch(&mut fds));
+        let wait = Timespec::try_from(turns.chain(retry).fold(wait, Duration::min))?;
         match rustix::event::poll(&mut fds, Some(&wait)) {
             Ok(_) | Err(Errno::INTR) => {}
             Err(error) => return Err(error.into()),
         }
         let mut events = Vec::new();
-        for port in &mut self.0 {
+        for port in &mut self.hid {
             port.turn(&mut events)?;
         }
+        events.extend(self.vpcd.iter_mut().flat_map(Vpcd::turn).map(Event::Reader));
         Ok(events)
     }
 
     pub(crate) fn send(&mut self, peer: Peer, report: &Report) {
-        for port in &mut self.0 {
+        for port in &mut self.hid {
             port.send(peer, report);
+        }
+    }
+
+    pub(crate) fn send_to_reader(&mut self, response: &[u8]) {
+        if let Some(vpcd) = &mut self.vpcd {
+            vpcd.send(response);
         }
     }
 }
