@@ -16,6 +16,7 @@ _SHORT = {
     "framing": 50_000,
     "iso_dep": 50_000,
     "manifest": 300,
+    "restore": 1000,
     "signatures": 500,
     "store": 2000,
 }

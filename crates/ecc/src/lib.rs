@@ -26,6 +26,7 @@ mod integer;
 mod invert;
 pub mod p256;
 mod scalar;
+pub mod x25519;
 
 #[cfg(all(cortex_m4, feature = "unstable-twins"))]
 #[doc(hidden)]

@@ -20,6 +20,10 @@ pub enum Loss {
     Blob = 5,
     /// Flash was destroyed, and nothing is left to say what it held.
     Unidentified = 6,
+    /// Both copies of [`Key::BACKUP`].
+    BackupKeys = 7,
+    /// One of [`Key::RECOVERY_KEYS`].
+    RecoveryKeys = 8,
 }
 
 impl Loss {
@@ -30,6 +34,8 @@ impl Loss {
             Key::ATTESTATION_HEAD => Self::Attestation,
             Key::ENTERPRISE_ATTESTATION_HEAD => Self::EnterpriseAttestation,
             Key::BLOB_HEAD => Self::Blob,
+            Key::BACKUP => Self::BackupKeys,
+            _ if Key::RECOVERY_KEYS.contains(&key) => Self::RecoveryKeys,
             _ if key.slot().is_some() => Self::Passkeys,
             _ => Self::Unidentified,
         }

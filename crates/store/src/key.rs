@@ -3,6 +3,7 @@
 /// How many passkeys a store holds, whatever else is in it.
 pub const PASSKEY_CAPACITY: usize = 500;
 
+const FIRST_RECOVERY_KEY_PART: u16 = 6;
 const FIRST_CHUNK: u16 = 16;
 const CHUNKS: u16 = 46;
 const FIRST_PASSKEY: u16 = 64;
@@ -23,6 +24,17 @@ impl Key {
     pub(crate) const ATTESTATION_HEAD: Self = Self(4);
     pub(crate) const ENTERPRISE_ATTESTATION_HEAD: Self = Self(5);
     pub(crate) const BLOB_HEAD: Self = Self(15);
+    /// The secrets that a backup exports. It has a second copy, as [`Key::MASTER`] has.
+    pub const BACKUP: Self = Self(62);
+    /// Room for the public keys that backups are sealed to.
+    pub const RECOVERY_KEYS: [Self; 10] = {
+        let (mut keys, mut part) = ([Self(63); 10], 0);
+        while part < 9 {
+            keys[part] = Self(FIRST_RECOVERY_KEY_PART + part as u16);
+            part += 1;
+        }
+        keys
+    };
 
     /// The records that format 1 always has, if only empty. Never add to this: from format 2 on,
     /// the root lists what there is, and a record that it does not list has its default.

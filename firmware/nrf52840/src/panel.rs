@@ -36,6 +36,14 @@ impl User for Person {
     fn end_prompt(&mut self) {
         panel(Panel::end_prompt);
     }
+
+    fn begin_long_prompt(&mut self) {
+        panel(Panel::begin_long_prompt);
+    }
+
+    fn held_ms(&mut self) -> u32 {
+        panel(|panel| panel.held_ms())
+    }
 }
 
 pub fn wink() {

@@ -52,4 +52,14 @@ impl User for Person<'_> {
     fn end_prompt(&mut self) {
         self.panel.end_prompt();
     }
+
+    fn begin_long_prompt(&mut self) {
+        self.sample();
+        self.panel.begin_long_prompt();
+    }
+
+    fn held_ms(&mut self) -> u32 {
+        self.sample();
+        self.panel.held_ms()
+    }
 }

@@ -116,6 +116,8 @@ pub struct Signed {
     pub id: Vec<u8>,
     pub present: bool,
     pub verified: bool,
+    pub backup_eligible: bool,
+    pub backed_up: bool,
     pub counter: u32,
     pub response: Value,
 }
@@ -130,6 +132,8 @@ impl Signed {
             },
             present: data[32] & 0x01 != 0,
             verified: data[32] & 0x04 != 0,
+            backup_eligible: data[32] & 0x08 != 0,
+            backed_up: data[32] & 0x10 != 0,
             counter: u32::from_be_bytes(data[33..37].try_into().unwrap()),
             response,
         }
@@ -211,6 +215,11 @@ pub trait Client {
             params,
             token,
         )
+    }
+
+    fn backup(&mut self, subcommand: u8, params: Option<Value>, token: Option<&Token>) -> Reply {
+        let prefix = [AUTH_PARAM_PREFIX, &[BACKUP]].concat();
+        self.guarded(BACKUP, &prefix, subcommand, params, token)
     }
 
     /// The owner's NFC switch.

@@ -29,12 +29,15 @@ pub struct World {
     pub now_ms: u64,
     /// How long the user takes to answer a prompt, if they do.
     pub reaction_ms: Option<u64>,
+    /// How long the user keeps the button down.
+    pub hold_ms: u64,
     pub presses: usize,
     /// The checkpoints that are left before the host cancels.
     pub cancel_after: Option<usize>,
     pub noise: Box<dyn FnMut() -> u8>,
     press_due_ms: Option<u64>,
     latched: bool,
+    pressed_at_ms: u64,
 }
 
 #[derive(Clone)]
@@ -101,8 +104,16 @@ impl User for Handle {
         {
             world.latched = true;
             world.presses += 1;
+            world.pressed_at_ms = world.now_ms;
         }
         world.latched
+    }
+
+    fn held_ms(&mut self) -> u32 {
+        let pressed = self.pressed();
+        let world = self.0.borrow();
+        let since_ms = world.now_ms.saturating_sub(world.pressed_at_ms);
+        since_ms as u32 * u32::from(pressed && since_ms <= world.hold_ms)
     }
 
     /// The latch stays, as a careless runner's might.
@@ -134,11 +145,13 @@ impl Key {
         let world = World {
             now_ms: 0,
             reaction_ms: Some(0),
+            hold_ms: 200,
             presses: 0,
             cancel_after: None,
             noise: Box::new(move || rng.u8(..)),
             press_due_ms: None,
             latched: false,
+            pressed_at_ms: 0,
         };
         let mut key = Self {
             store: flash.mount(),

@@ -15,14 +15,18 @@ pub const CREDENTIAL_MANAGEMENT: u8 = 0x0A;
 pub const SELECTION: u8 = 0x0B;
 pub const LARGE_BLOBS: u8 = 0x0C;
 pub const CONFIG: u8 = 0x0D;
+pub const BACKUP: u8 = 0x55;
 
 pub const NFC_SETTING: u64 = 0x1d86_5fb3_c7e2_490a;
 
 pub const INVALID_PARAMETER: u8 = 0x02;
 pub const INVALID_SEQ: u8 = 0x04;
+pub const LIMIT_EXCEEDED: u8 = 0x15;
+pub const LARGE_BLOB_STORAGE_FULL: u8 = 0x18;
 pub const KEY_STORE_FULL: u8 = 0x28;
 pub const KEEPALIVE_CANCEL: u8 = 0x2D;
 pub const NO_CREDENTIALS: u8 = 0x2E;
+pub const USER_ACTION_TIMEOUT: u8 = 0x2F;
 pub const NOT_ALLOWED: u8 = 0x30;
 pub const PIN_INVALID: u8 = 0x31;
 pub const PIN_BLOCKED: u8 = 0x32;
@@ -32,6 +36,8 @@ pub const PIN_NOT_SET: u8 = 0x35;
 pub const PUAT_REQUIRED: u8 = 0x36;
 pub const PIN_POLICY_VIOLATION: u8 = 0x37;
 pub const UP_REQUIRED: u8 = 0x3B;
+pub const INTEGRITY_FAILURE: u8 = 0x3D;
+pub const STORE_DAMAGED: u8 = 0xE0;
 
 /// A canonical map. A member whose value is `None` is left out.
 #[macro_export]

@@ -6,7 +6,6 @@ use nestkey_host_tests::wire::*;
 use nestkey_store::{Key as Record, Loss, MAX_RECORD_LEN, Records};
 
 const PIN: &str = "1234";
-const STORE_DAMAGED: u8 = 0xE0;
 /// A cell's header, which lies before its value.
 const HEADER_LEN: usize = 24;
 

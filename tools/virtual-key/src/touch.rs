@@ -53,4 +53,16 @@ impl User for Button {
     }
 
     fn end_prompt(&mut self) {}
+
+    fn begin_long_prompt(&mut self) {
+        if self.touch == Touch::Prompt {
+            tell("this request would let credentials leave the key in backups");
+        }
+        self.begin_prompt();
+    }
+
+    /// Every touch is as long as it needs to be.
+    fn held_ms(&mut self) -> u32 {
+        if self.pressed() { u32::MAX } else { 0 }
+    }
 }

@@ -25,13 +25,15 @@ const LOSSES: i32 = 0x0A;
 const PASSKEYS_LOST: i32 = 0x0B;
 const NFC: i32 = 0x0C;
 
-const LOSS_NAMES: [(Loss, &str); 7] = [
+const LOSS_NAMES: [(Loss, &str); 9] = [
     (Loss::Passkeys, "passkeys"),
     (Loss::MasterKey, "master-key"),
     (Loss::Settings, "settings"),
     (Loss::Attestation, "attestation"),
     (Loss::EnterpriseAttestation, "enterprise-attestation"),
     (Loss::Blob, "large-blobs"),
+    (Loss::BackupKeys, "backup-keys"),
+    (Loss::RecoveryKeys, "recovery-keys"),
     (Loss::Unidentified, "unidentified"),
 ];
 

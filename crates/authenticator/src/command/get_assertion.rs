@@ -14,7 +14,7 @@ use crate::vault::Vault;
 use crate::vault::fields::Attribute;
 use crate::vault::passkey::Passkey;
 use crate::vault::settings::{Settings, Switch};
-use crate::wire::auth_data::{self, Flags};
+use crate::wire::auth_data::Flags;
 use crate::wire::cbor::{self, Raw, Value, count};
 use crate::wire::hash_rp_id;
 use crate::wire::status::{Result, Status, require};
@@ -68,7 +68,7 @@ pub(crate) fn run(
         ceremony::await_presence(prompt, Status::OperationDenied)?;
         auth.token.use_up();
     }
-    release(vault, session).map(|()| len)
+    release(vault, session, credential).map(|()| len)
 }
 
 /// The press for the first assertion covers the others too.
@@ -93,12 +93,12 @@ pub(crate) fn next(
     if session.flags.present {
         prompt.throttle(1)?;
     }
-    release(vault, session).map(|()| len)
+    release(vault, session, credential).map(|()| len)
 }
 
 /// Commits the count that the signature covers, and keeps the session if it has more to give.
-fn release(vault: &mut Vault, session: &mut Session) -> Result<()> {
-    if session.flags.present {
+fn release(vault: &mut Vault, session: &mut Session, credential: &Credential) -> Result<()> {
+    if session.flags.present && credential.has_counter() {
         vault.increment_counter()?;
     }
     if session.cursor.remaining() > 0 {
@@ -159,8 +159,8 @@ fn prepare(
     session.flags = Flags {
         present: options.up,
         verified,
-        attested: false,
         extensions: asked.outputs() > 0,
+        ..Flags::NONE
     };
 
     // Step 7.
@@ -203,7 +203,7 @@ impl Assertion<'_> {
             vault.counter()?
         };
         let mut message = cbor::writer(&mut buffer[MESSAGE_START..]);
-        message.raw(&auth_data::head(&session.cursor.rp_id_hash, flags, counter))?;
+        message.raw(&credential.auth_data_head(&session.cursor.rp_id_hash, flags, counter))?;
         extensions.write(rng, credential, passkey, flags.verified, &mut message)?;
         let auth_data = MESSAGE_START..MESSAGE_START + message.len();
         let signature_start = MESSAGE_START + message.raw(&session.client_data_hash)?.len();

@@ -14,13 +14,14 @@ use crate::policy::credential::Credential;
 use crate::policy::pin::PinUvAuth;
 use crate::policy::pin::token::Permissions;
 use crate::policy::prompt::Prompt;
+use crate::vault::backup::Backup;
 use crate::vault::certificate::Certificate;
 use crate::vault::fields::Attribute;
 use crate::vault::passkey::Passkey;
 use crate::vault::pin::Pin;
 use crate::vault::settings::{Settings, Switch};
 use crate::vault::{Vault, search};
-use crate::wire::auth_data::{self, Flags};
+use crate::wire::auth_data::Flags;
 use crate::wire::cbor::{self, Items, Member, Raw, Value, Writer, count};
 use crate::wire::names::PUBLIC_KEY_TYPE;
 use crate::wire::names::format::{NONE, PACKED};
@@ -177,6 +178,9 @@ fn prepare(
         discoverable.then_some(&mut *passkey),
     );
     let extensions = Registration::read(vault, ours, rng, prompt, extensions, rp_id_hash, record)?;
+    let attributes = extensions
+        .attributes
+        .with(Attribute::BackupEligible, Backup::is_on(vault)?);
     let credential = if discoverable {
         let Some(slot) = search::slot_for(vault, passkey)? else {
             ceremony::await_presence(prompt, Status::OperationDenied)?;
@@ -184,9 +188,9 @@ fn prepare(
             return Err(Status::KeyStoreFull);
         };
         passkey.set_rp_id(rp_id);
-        Credential::new_passkey(rng, passkey, slot, algorithm, extensions.attributes)?
+        Credential::new_passkey(rng, passkey, slot, algorithm, attributes)?
     } else {
-        Credential::derive_new(vault, rng, rp_id_hash, algorithm, extensions.attributes)?
+        Credential::derive_new(vault, rng, rp_id_hash, algorithm, attributes)?
     };
     Ok(Job {
         client_data_hash,
@@ -349,9 +353,13 @@ fn write_auth_data(
         verified: job.verified,
         attested: true,
         extensions: job.extensions.outputs() > 0,
+        ..Flags::NONE
     };
     let id = job.credential.id.get();
-    out.raw(&auth_data::head(rp_id_hash, flags, vault.next_counter()?))?;
+    out.raw(
+        &job.credential
+            .auth_data_head(rp_id_hash, flags, vault.next_counter()?),
+    )?;
     out.raw(&config.aaguid)?
         .raw(&(id.len() as u16).to_be_bytes())?
         .raw(id)?;

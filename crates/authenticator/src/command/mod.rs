@@ -3,6 +3,7 @@
 //! There is one buffer. A command first takes from the request all that it needs, and then writes
 //! its response over it. No command uses another: what they have in common is in [`shared`].
 
+pub(crate) mod backup;
 pub(crate) mod client_pin;
 pub(crate) mod config;
 pub(crate) mod credential_management;

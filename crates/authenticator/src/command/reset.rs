@@ -1,5 +1,6 @@
 //! authenticatorReset (section 6.6).
 
+use super::shared::transfer::Transfer;
 use super::shared::upload::Upload;
 use crate::keys::random::Rng;
 use crate::policy::credential::master_key;
@@ -15,11 +16,13 @@ pub(crate) fn run(
     prompt: &mut Prompt,
     auth: &mut PinUvAuth,
     upload: &mut Upload,
+    transfer: &mut Transfer,
 ) -> Result<()> {
     prompt.require_replug()?;
     prompt.await_press()?;
     auth.forget_hosts();
     upload.end();
+    transfer.end();
     vault.reset()?;
     auth.mismatches = 0;
     // The reset is done even if no new key can be made yet.

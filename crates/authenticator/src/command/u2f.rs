@@ -210,11 +210,12 @@ fn authenticate(
     present: bool,
     mut out: Writer,
 ) -> status::Result<usize> {
-    let counter = if present {
-        vault.increment_counter()?
-    } else {
-        vault.counter()?
+    let counter = match (credential.has_counter(), present) {
+        (true, true) => vault.increment_counter()?,
+        (true, false) => vault.counter()?,
+        (false, _) => 0,
     };
+    // U2F has no backup flags, and its clients would drop them from what is signed.
     let flags = Flags {
         present,
         ..Flags::NONE

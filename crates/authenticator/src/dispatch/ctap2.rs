@@ -5,8 +5,8 @@ use super::vendor::{Vendor, VendorRequest};
 use crate::command::shared::Exchange;
 use crate::command::shared::session::Origin;
 use crate::command::{
-    client_pin, config, credential_management, describe, get_assertion, get_info, large_blobs,
-    make_credential, reset,
+    backup, client_pin, config, credential_management, describe, get_assertion, get_info,
+    large_blobs, make_credential, reset,
 };
 use crate::wire::MESSAGE_LEN;
 use crate::wire::names::command::*;
@@ -38,7 +38,7 @@ pub(super) fn run(
     let open_to_nfc =
         !VENDOR.contains(&command) || matches!(command, CREDENTIAL_MANAGEMENT_PREVIEW | DESCRIBE);
     require(open_to_nfc || !origin.is_nfc(), Status::NotAllowed)?;
-    if VENDOR.contains(&command) && !matches!(command, CREDENTIAL_MANAGEMENT_PREVIEW | DESCRIBE) {
+    if !open_to_nfc && command != BACKUP {
         let request = &mut VendorRequest {
             buffer,
             len,
@@ -74,6 +74,7 @@ fn run_own(
         auth,
         session,
         upload,
+        transfer,
         firmware,
         config,
         ..
@@ -88,7 +89,7 @@ fn run_own(
         GET_NEXT_ASSERTION => get_assertion::next(vault, rng, prompt, session, exchange),
         GET_INFO => get_info::run(vault, rng, firmware, config, exchange),
         CLIENT_PIN => client_pin::run(vault, rng, prompt, auth, exchange),
-        RESET => reset::run(vault, rng, prompt, auth, upload).map(|()| 0),
+        RESET => reset::run(vault, rng, prompt, auth, upload, transfer).map(|()| 0),
         CREDENTIAL_MANAGEMENT | CREDENTIAL_MANAGEMENT_PREVIEW => {
             credential_management::run(vault, prompt, &mut auth.token, session, exchange)
         }
@@ -105,6 +106,16 @@ fn run_own(
         )
         .map(|()| 0),
         DESCRIBE => describe::run(vault, firmware, config, exchange),
+        BACKUP => backup::run(
+            vault,
+            rng,
+            prompt,
+            &mut auth.token,
+            transfer,
+            upload,
+            origin,
+            exchange,
+        ),
         _ => Err(Status::InvalidCommand),
     }
 }

@@ -9,6 +9,7 @@ pub use vendor::{Consent, Vendor, VendorRequest};
 use zeroize::Zeroize;
 
 use crate::command::shared::session::{Origin, Session};
+use crate::command::shared::transfer::Transfer;
 use crate::command::shared::upload::Upload;
 use crate::command::u2f;
 use crate::keys::random::{Drbg, Rng};
@@ -31,6 +32,7 @@ pub struct Authenticator {
     auth: PinUvAuth,
     session: Session,
     upload: Upload,
+    transfer: Transfer,
 }
 
 /// The platform and the key's memory, in the parts that commands take. It never leaves this layer.
@@ -41,6 +43,7 @@ struct Loan<'a> {
     auth: &'a mut PinUvAuth,
     session: &'a mut Session,
     upload: &'a mut Upload,
+    transfer: &'a mut Transfer,
     firmware: &'a Firmware,
     config: &'a Config,
 }
@@ -73,6 +76,7 @@ impl Authenticator {
             auth: PinUvAuth::new(),
             session: Session::NONE,
             upload: Upload::NONE,
+            transfer: Transfer::NONE,
         }
     }
 
@@ -201,6 +205,7 @@ impl Authenticator {
         self.auth.mismatches = 0;
         self.session.end();
         self.upload.end();
+        self.transfer.end();
         self.presence.expire(platform.user, u64::MAX);
         self.presence.set_plugged_in(Some(platform.clock.now_ms()));
     }
@@ -255,6 +260,7 @@ impl Authenticator {
         let now_ms = platform.clock.now_ms();
         self.auth.token.expire(now_ms);
         self.session.expire(now_ms);
+        self.transfer.expire(now_ms);
         self.presence.expire(platform.user, now_ms);
     }
 
@@ -272,6 +278,7 @@ impl Authenticator {
             auth: &mut self.auth,
             session: &mut self.session,
             upload: &mut self.upload,
+            transfer: &mut self.transfer,
             firmware: &self.firmware,
             config: self.config,
         })

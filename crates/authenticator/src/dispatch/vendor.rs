@@ -12,7 +12,7 @@ use crate::wire::status::{self, Status};
 /// Commands that a runner adds, for [`Authenticator::answer_with`](crate::Authenticator::answer_with).
 ///
 /// It is offered each CTAP2 request whose command byte is in the range for vendors, 0x40 to 0xBF,
-/// but for the core's own 0x41 and 0x50. That is so even when the store is out of service.
+/// but for the core's own 0x41, 0x50 and 0x55. That is so even when the store is out of service.
 /// It is offered nothing that came over NFC.
 pub trait Vendor {
     /// Runs a command, or gives `None` if it is not one of this vendor's.

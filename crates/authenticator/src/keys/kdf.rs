@@ -17,6 +17,8 @@ pub(crate) enum Purpose {
     StoreState = 6,
     /// From the generator's state: its next state, then its output.
     Random = 7,
+    /// From the master key: the seed of this key's own recovery key.
+    RecoveryKey = 8,
 }
 
 /// SHAKE256 over a label, the purpose and the key, ready for further input.

@@ -61,6 +61,17 @@ pub trait User {
 
     /// Stops asking.
     fn end_prompt(&mut self);
+
+    /// As [`User::begin_prompt`], for a long press. The light should show the difference.
+    fn begin_long_prompt(&mut self) {
+        self.begin_prompt();
+    }
+
+    /// For how many milliseconds the button has been down, without a break, in a press that began
+    /// during this prompt. Turning backup on takes 3,000, so a runner without this has no backup.
+    fn held_ms(&mut self) -> u32 {
+        0
+    }
 }
 
 /// What the runner knows about itself, and the owner's tool shows.

@@ -1,7 +1,8 @@
 //! Credentials: how one is made, and how one is found.
 //!
-//! A passkey's seed is random and is in the store. Any other credential is in its ID alone: the
-//! master key turns the ID's fields and the relying party into a tag and a seed.
+//! A passkey's seed is random and is in the store. Any other credential is in its ID alone: a
+//! master key turns the ID's fields and the relying party into a tag and a seed. That is the key's
+//! own master key, unless the credential is eligible for backup, and then one that backups hold.
 
 use nestkey_keccak::Shake256;
 use subtle::ConstantTimeEq;
@@ -14,11 +15,13 @@ use crate::keys::algorithm::{self, Algorithm};
 use crate::keys::kdf::{Purpose, keyed};
 use crate::keys::random::Rng;
 use crate::keys::signer::{self, Cancelled, Seed, Signing};
-use crate::vault::fields::{Attributes, Bounded, Protection};
+use crate::vault::backup::Backup;
+use crate::vault::fields::{Attribute, Attributes, Bounded, Protection};
 use crate::vault::master_key::MasterKey;
-use crate::vault::passkey::{NONCE_LEN, Passkey, Slot};
+use crate::vault::passkey::{Head, NONCE_LEN, Passkey, Slot};
 use crate::vault::{Vault, search};
 use crate::wire::RpIdHash;
+use crate::wire::auth_data::{self, Flags};
 use crate::wire::status::{Result, Status};
 
 const TAG_LEN: usize = 16;
@@ -26,6 +29,7 @@ const TAG_LEN: usize = 16;
 const DERIVED_V1: u8 = 0x01;
 const PASSKEY_V1: u8 = 0x81;
 const FIELDS_LEN: usize = NONCE_LEN + 3;
+pub(crate) const PASSKEY_ID_LEN: usize = NONCE_LEN + 1;
 pub(crate) const MAX_ID_LEN: usize = FIELDS_LEN + TAG_LEN;
 
 pub(crate) struct Credential {
@@ -50,8 +54,16 @@ impl Credential {
         let mut fields = [0; FIELDS_LEN];
         rng.fill_fresh(&mut fields[..NONCE_LEN])?;
         fields[NONCE_LEN..].copy_from_slice(&[DERIVED_V1, algorithm.number, attributes.0]);
+        if attributes.has(Attribute::BackupEligible) {
+            let backup = &mut Backup::new_zeroed();
+            backup.load(vault)?;
+            let number = backup.active().ok_or(Status::Other)?;
+            return Ok(Self::derive_eligible(
+                backup, number, &fields, rp_id_hash, algorithm,
+            ));
+        }
         let master = master_key(vault, rng)?;
-        Ok(Self::derive(&master, &fields, rp_id_hash, algorithm))
+        Ok(Self::derive(&master.0, &fields, rp_id_hash, algorithm))
     }
 
     /// Gives `passkey` its secrets. It is the caller who saves it in `slot`, after the press.
@@ -77,21 +89,55 @@ impl Credential {
         id: &[u8],
         verified: bool,
     ) -> Result<Option<Self>> {
-        let found = if let Some(fields @ &[.., DERIVED_V1, number, _]) =
+        let found = if let Some(fields @ &[.., DERIVED_V1, number, attributes]) =
             id.first_chunk::<FIELDS_LEN>()
             && let Some(algorithm) = algorithm::by_number(number)
             && id.len() == MAX_ID_LEN
         {
-            let master = &mut MasterKey::default();
-            let exists = master.load(vault)?;
-            let expected = Self::derive(master, fields, rp_id_hash, algorithm);
-            (exists && bool::from(expected.id.get().ct_eq(id))).then_some(expected)
+            let is_it = |expected: &Self| bool::from(expected.id.get().ct_eq(id));
+            if Attributes(attributes).has(Attribute::BackupEligible) {
+                let backup = &mut Backup::new_zeroed();
+                backup.load(vault)?;
+                let derive = |it| Self::derive_eligible(backup, it, fields, rp_id_hash, algorithm);
+                (0..backup.master_keys().len())
+                    .rev()
+                    .map(derive)
+                    .find(is_it)
+            } else {
+                let master = &mut MasterKey::default();
+                let exists = master.load(vault)?;
+                Some(Self::derive(&master.0, fields, rp_id_hash, algorithm))
+                    .filter(|it| exists && is_it(it))
+            }
         } else {
             let passkey = &mut Passkey::new_zeroed();
-            find_passkey(vault, Some(rp_id_hash), id, passkey)?
-                .and_then(|slot| Self::of_passkey(passkey, slot))
+            match find_passkey(vault, Some(rp_id_hash), id, passkey)? {
+                Some(slot) => Self::of_stored_passkey(vault, passkey, slot)?,
+                None => None,
+            }
         };
         Ok(found.filter(|it| verified || it.attributes.protection() != Protection::Verified))
+    }
+
+    /// Whether it reports the signature counter. One that may have a copy elsewhere always says 0,
+    /// since two counters that drift apart would look like a clone.
+    pub(crate) fn has_counter(&self) -> bool {
+        !self.attributes.has(Attribute::BackupEligible)
+    }
+
+    /// The start of its authenticator data: `flags` and `counter`, but for what backup changes.
+    pub(crate) fn auth_data_head(
+        &self,
+        rp_id_hash: &RpIdHash,
+        flags: Flags,
+        counter: u32,
+    ) -> [u8; auth_data::HEAD_LEN] {
+        let flags = Flags {
+            backup_eligible: self.attributes.has(Attribute::BackupEligible),
+            backed_up: self.attributes.has(Attribute::BackedUp),
+            ..flags
+        };
+        auth_data::head(rp_id_hash, flags, counter * u32::from(self.has_counter()))
     }
 
     /// Writes the public key to the start of `out`.
@@ -125,10 +171,8 @@ impl Credential {
 
     /// `None` if a later release made it with an algorithm that this one lacks.
     fn of_passkey(passkey: &Passkey, slot: Slot) -> Option<Self> {
-        let mut bytes = [PASSKEY_V1; NONCE_LEN + 1];
-        bytes[..NONCE_LEN].copy_from_slice(&passkey.head.nonce);
         let mut id = Bounded::new_zeroed();
-        id.set(&bytes);
+        id.set(&passkey_id(&passkey.head));
         Some(Self {
             id,
             algorithm: algorithm::by_number(passkey.head.algorithm)?,
@@ -138,8 +182,40 @@ impl Credential {
         })
     }
 
+    #[inline(never)]
+    fn of_stored_passkey(vault: &mut Vault, passkey: &Passkey, slot: Slot) -> Result<Option<Self>> {
+        let mut found = Self::of_passkey(passkey, slot);
+        if let Some(it) = found
+            .as_mut()
+            .filter(|it| it.attributes.has(Attribute::BackupEligible))
+        {
+            let backup = &mut Backup::new_zeroed();
+            backup.load(vault)?;
+            it.attributes = it
+                .attributes
+                .with(Attribute::BackedUp, backup.covers_passkey(&passkey.head));
+        }
+        Ok(found)
+    }
+
+    /// From the backup's master key with this number.
+    fn derive_eligible(
+        backup: &Backup,
+        number: usize,
+        fields: &[u8; FIELDS_LEN],
+        rp_id_hash: &RpIdHash,
+        algorithm: Algorithm,
+    ) -> Self {
+        let mut it = Self::derive(&backup.master_keys()[number], fields, rp_id_hash, algorithm);
+        it.attributes = it
+            .attributes
+            .with(Attribute::BackedUp, backup.covers_master_key(number));
+        it
+    }
+
+    #[inline(never)]
     fn derive(
-        master: &MasterKey,
+        master: &[u8; 32],
         fields: &[u8; FIELDS_LEN],
         rp_id_hash: &RpIdHash,
         algorithm: Algorithm,
@@ -154,7 +230,7 @@ impl Credential {
         let mut id = [0; MAX_ID_LEN];
         id[..FIELDS_LEN].copy_from_slice(fields);
         let mut sponge = Shake256::new();
-        keyed(&mut sponge, &master.0, Purpose::Credential)
+        keyed(&mut sponge, master, Purpose::Credential)
             .absorb(rp_id_hash)
             .absorb(fields);
         sponge.squeeze(&mut id[FIELDS_LEN..]);
@@ -172,6 +248,12 @@ pub(crate) fn master_key(vault: &mut Vault, rng: &mut Rng) -> Result<MasterKey> 
         master.save(vault)?;
     }
     Ok(master)
+}
+
+pub(crate) fn passkey_id(head: &Head) -> [u8; PASSKEY_ID_LEN] {
+    let mut id = [PASSKEY_V1; PASSKEY_ID_LEN];
+    id[..NONCE_LEN].copy_from_slice(&head.nonce);
+    id
 }
 
 /// Loads the passkey with this credential ID, whatever its credProtect level.
@@ -234,7 +316,7 @@ impl Cursor {
             self.before.set(created);
             self.remaining.set(count - 1);
             if passkey.load(vault, slot)?
-                && let Some(credential) = Credential::of_passkey(passkey, slot)
+                && let Some(credential) = Credential::of_stored_passkey(vault, passkey, slot)?
             {
                 return Ok(credential);
             }

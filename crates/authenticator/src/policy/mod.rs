@@ -1,7 +1,8 @@
 //! The policy layer: who may do what. It holds the rules for the PIN and its tokens, for presence,
-//! and for finding and making credentials, and knows nothing of how a request is encoded.
+//! for finding and making credentials, and for backups, and knows nothing of how a request is encoded.
 
 pub(crate) mod attestation;
+pub(crate) mod backup;
 pub(crate) mod credential;
 pub(crate) mod nfc;
 pub(crate) mod pin;

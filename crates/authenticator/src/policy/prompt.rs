@@ -12,6 +12,9 @@ const U2F_TIMEOUT_MS: u64 = 2_000;
 /// What takes a hand on the plug must be asked for this soon after plugging in.
 const PLUG_WINDOW_MS: u64 = 10_000;
 
+/// Far longer than anyone presses to log in.
+const LONG_PRESS_MS: u32 = 3_000;
+
 /// What prompts remember from one command to the next.
 pub(crate) struct Presence {
     throttle: Throttle,
@@ -127,6 +130,22 @@ impl<'a> Prompt<'a> {
             require(self.now_ms() < self.deadline_ms, Status::UserActionTimeout)?;
             self.clock.sleep(POLL_MS);
             self.checkpoint()?;
+        }
+        self.end();
+        self.presence.throttle.note_press();
+        self.checkpoint()
+    }
+
+    /// As [`Self::await_press`], for a press that no login could be mistaken for.
+    pub(crate) fn await_long_press(&mut self) -> Result<()> {
+        require(self.has_button(), Status::NotAllowed)?;
+        self.presence.u2f_deadline_ms = 0;
+        self.deadline_ms = self.now_ms() + u64::from(self.timeout_ms) + u64::from(LONG_PRESS_MS);
+        self.user.begin_long_prompt();
+        while self.user.held_ms() < LONG_PRESS_MS {
+            require(self.now_ms() < self.deadline_ms, Status::UserActionTimeout)?;
+            self.link.checkpoint(Activity::UserPresenceNeeded)?;
+            self.clock.sleep(POLL_MS);
         }
         self.end();
         self.presence.throttle.note_press();

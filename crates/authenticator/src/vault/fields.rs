@@ -74,7 +74,7 @@ impl RelyingParties {
 }
 
 /// What was asked for when a credential was made. It is in a passkey's record, and in the ID of
-/// any other credential. The top four bits are free, and are zero in every credential so far.
+/// any other credential. The top two bits are free, and are zero in every credential so far.
 #[derive(Clone, Copy, FromBytes, IntoBytes, Immutable, Unaligned)]
 #[repr(transparent)]
 pub(crate) struct Attributes(pub(crate) u8);
@@ -92,6 +92,10 @@ pub(crate) enum Protection {
 pub(crate) enum Attribute {
     ThirdPartyPayment = 0x04,
     LargeBlobKey = 0x08,
+    /// It was made while backup was on, so it may leave the key.
+    BackupEligible = 0x10,
+    /// A backup holds it. No ID has this, and a passkey's record only if it was restored.
+    BackedUp = 0x20,
 }
 
 impl Attributes {

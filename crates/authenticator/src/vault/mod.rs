@@ -3,6 +3,7 @@
 //! Each kind of record has its own version, and reads every older one for ever. A record that is
 //! absent has its default value.
 
+pub(crate) mod backup;
 pub(crate) mod blob;
 pub(crate) mod certificate;
 pub(crate) mod fields;
@@ -10,6 +11,7 @@ pub(crate) mod master_key;
 pub(crate) mod passkey;
 pub(crate) mod pin;
 mod record;
+pub(crate) mod recovery_key;
 pub(crate) mod search;
 pub(crate) mod settings;
 

@@ -8,7 +8,7 @@ use zerocopy::little_endian::{U16, U32};
 use zerocopy::{FromBytes, Immutable, IntoBytes, Unaligned};
 use zeroize::Zeroize;
 
-use super::fields::{Attributes, Bounded};
+use super::fields::{Attribute, Attributes, Bounded};
 use super::record::{FIRST_FORMAT, Record, Write, copy_exactly};
 use super::{Error, Result, Vault};
 use crate::keys::signer::Seed;
@@ -80,7 +80,10 @@ impl Record for Passkey {
     fn encode(&self, format: u8, write: Write) -> Result<()> {
         if format != FIRST_FORMAT {
             write(2, self.as_bytes())
-        } else if self.head.spare == [0; 2] && self.head.algorithm < FIRST_ALGORITHMS {
+        } else if self.head.spare == [0; 2]
+            && self.head.algorithm < FIRST_ALGORITHMS
+            && !self.head.attributes.has(Attribute::BackupEligible)
+        {
             write(1, self.as_bytes())
         } else {
             Err(Error::OnTrial)

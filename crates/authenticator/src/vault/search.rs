@@ -81,7 +81,11 @@ pub(crate) fn slot_for(vault: &mut Vault, passkey: &Passkey) -> Result<Option<Sl
         same = same.or((user_id.get() == passkey.user.id.get()).then_some(slot));
     };
     scan(vault, Some(&passkey.head.rp_id_hash), visit)?;
-    Ok(same.or_else(|| Slot::passkeys().find(|&slot| vault.records.tag(slot).is_none())))
+    Ok(same.or_else(|| free_slot(vault)))
+}
+
+pub(crate) fn free_slot(vault: &Vault) -> Option<Slot> {
+    Slot::passkeys().find(|&slot| vault.records.tag(slot).is_none())
 }
 
 /// Loads the passkey with this nonce, if there is one.

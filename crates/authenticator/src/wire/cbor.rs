@@ -146,7 +146,12 @@ impl<'a> Member<'a> {
 #[derive(Clone)]
 pub(crate) struct Items<'a>(&'a [u8]);
 
-impl Items<'_> {
+impl<'a> Items<'a> {
+    /// Items from elsewhere than a request. They end at the first that is malformed.
+    pub(crate) fn of_unchecked(encoded: &'a [u8]) -> Self {
+        Self(encoded)
+    }
+
     pub(crate) fn is_empty(&self) -> bool {
         self.0.is_empty()
     }

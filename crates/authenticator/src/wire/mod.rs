@@ -3,6 +3,7 @@
 pub(crate) mod auth_data;
 pub(crate) mod cbor;
 pub(crate) mod cose;
+pub(crate) mod large_blob;
 pub(crate) mod names;
 pub(crate) mod status;
 pub(crate) mod x509;

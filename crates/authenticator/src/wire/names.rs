@@ -15,6 +15,7 @@ pub(crate) mod command {
     /// What clients of the draft specification send.
     pub(crate) const CREDENTIAL_MANAGEMENT_PREVIEW: u8 = 0x41;
     pub(crate) const DESCRIBE: u8 = 0x50;
+    pub(crate) const BACKUP: u8 = 0x55;
     /// The range that CTAP leaves to vendors.
     pub(crate) const VENDOR: core::ops::RangeInclusive<u8> = 0x40..=0xBF;
 }

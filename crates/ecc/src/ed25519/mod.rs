@@ -1,6 +1,6 @@
 //! Ed25519 (RFC 8032), whose secret key is the seed itself.
 
-mod field;
+pub(crate) mod field;
 mod point;
 
 use hmac_sha512::Hash as Sha512;

@@ -3,8 +3,8 @@
 use super::page::{PAGES_WITH_BORROWED, Place};
 use crate::key::{Key, PASSKEY_CAPACITY};
 
-/// The records that have a second copy, on another page. Their numbers are their places here.
-pub(super) const DOUBLED: [Key; 4] = [Key::ROOT, Key::MASTER, Key::PIN, Key::SETTINGS];
+/// The records that have a second copy, on another page.
+pub(super) const DOUBLED: [Key; 5] = [Key::ROOT, Key::MASTER, Key::PIN, Key::SETTINGS, Key::BACKUP];
 /// Marks the key of a second copy in flash. The first release refuses a store that has one.
 const SECOND_COPY: u16 = 0x8000;
 const ENTRIES: usize = Key::COUNT + DOUBLED.len();
@@ -53,19 +53,22 @@ impl Entry {
 
     /// The record's other copy.
     pub(super) fn other(self) -> Option<Self> {
-        (usize::from(self.key.number()) < DOUBLED.len()).then_some(Self {
+        DOUBLED.contains(&self.key).then_some(Self {
             is_second: !self.is_second,
             ..self
         })
     }
 
     fn position(self) -> usize {
-        usize::from(self.key.number()) + Key::COUNT * usize::from(self.is_second)
+        match self.is_second {
+            false => self.key.number().into(),
+            true => Key::COUNT + DOUBLED.iter().take_while(|&&key| key != self.key).count(),
+        }
     }
 
     fn at(position: usize) -> Option<Self> {
         Self::from_number(match position.checked_sub(Key::COUNT) {
-            Some(number) => number as u16 | SECOND_COPY,
+            Some(second) => DOUBLED.get(second)?.number() | SECOND_COPY,
             None => position as u16,
         })
     }

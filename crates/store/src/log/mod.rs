@@ -8,8 +8,8 @@
 //!
 //! - One page is free.
 //! - Every cell is blank, wiped, or the only one that holds its copy of its record.
-//! - In format 2, the root, the master key, the PIN and the settings each have two equal copies on
-//!   different pages, and the root lists the records that exist.
+//! - In format 2, the root, the master key, the PIN, the settings and the backup's secrets each have
+//!   two equal copies on different pages, and the root lists the records that exist.
 //! - Both of the counter's pages have a header.
 
 mod cell;
@@ -158,7 +158,8 @@ impl<F: MultiwriteNorFlash> Service for LogStore<F> {
         value: &[u8],
         checkpoint: Checkpoint,
     ) -> Result<(), Error> {
-        if !value.is_empty() || key.stays_when_empty() {
+        let has_second_copy = Entry::first(key).other().is_some();
+        if !value.is_empty() || key.stays_when_empty() || has_second_copy {
             return self.append(key, tag, value, checkpoint);
         }
         if let Some(place) = self.index.place(Entry::first(key)) {

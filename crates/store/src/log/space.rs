@@ -23,8 +23,16 @@ const WEAR_GAP: u16 = 32;
 // With every key that there may come to be, the pages in use have a dead cell each on average.
 const _: () =
     assert!(Key::LIMIT - IDLE_CHUNKS + DOUBLED.len() <= (PAGES - 1) * (CELLS_PER_PAGE - 1));
-// Whatever flash holds, there is a dead cell on a page that `top_up` may draw from.
-const _: () = assert!(Key::COUNT + DOUBLED.len() < (PAGES - 3 - DOUBLED.len()) * CELLS_PER_PAGE);
+// Whatever flash holds, there is a dead cell on a page that `top_up` may draw from. Its target was
+// the emptiest page, so if it shares a record with n pages, each of them and itself hold n or more.
+const _: () = {
+    let mut shared = 0;
+    while shared <= DOUBLED.len() {
+        let elsewhere = Key::COUNT + DOUBLED.len() - shared * (shared + 1);
+        assert!(elsewhere < (PAGES - 3 - shared) * CELLS_PER_PAGE);
+        shared += 1;
+    }
+};
 
 impl<F: MultiwriteNorFlash> LogStore<F> {
     /// Takes a blank cell in an open page, but not in the one that has the record's other copy.

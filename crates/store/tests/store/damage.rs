@@ -37,6 +37,9 @@ fn assert_tells_its_losses(store: &mut Store, model: &Contents) -> Contents {
     assert_eq!(damage.includes(Loss::Passkeys), damage.passkeys() > 0);
     assert_eq!(damage.includes(Loss::MasterKey), is_lost(&Key::MASTER));
     assert_eq!(damage.includes(Loss::Settings), is_lost(&Key::SETTINGS));
+    assert_eq!(damage.includes(Loss::BackupKeys), is_lost(&Key::BACKUP));
+    let lacks_a_part = Key::RECOVERY_KEYS.iter().any(is_lost);
+    assert_eq!(damage.includes(Loss::RecoveryKeys), lacks_a_part);
     for ((found, stored), loss) in found.large.iter().zip(&model.large).zip(LARGE_LOSSES) {
         assert!(found == stored || found.is_empty());
         assert_eq!(damage.includes(loss), found != stored);
@@ -52,7 +55,7 @@ fn spoil(flash: &SimFlash, value: &[u8]) {
 
 #[test]
 fn any_one_destroyed_page_costs_only_the_passkeys_and_large_values_on_it() {
-    let mut rig = Rig::full(1).worn();
+    let mut rig = Rig::full(1).with_backup().worn();
     (0..5).for_each(|_| rig.apply(&Change::Tick));
     for page in (0..REGION_LEN).step_by(PAGE_LEN) {
         let on_it = layout::records(&rig.flash.image())
@@ -65,6 +68,7 @@ fn any_one_destroyed_page_costs_only_the_passkeys_and_large_values_on_it() {
             let mut store = flash.mount();
             let found = assert_tells_its_losses(&mut store, &rig.model);
             assert!(SMALL.iter().all(|key| found.records.contains_key(key)));
+            assert!(found.records.contains_key(&Key::BACKUP));
             assert_eq!(usize::from(store.damage().passkeys()), on_it);
             assert!(!store.damage().includes(Loss::Unidentified));
             assert_eq!(store.counter(), Ok(5));

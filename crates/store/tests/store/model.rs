@@ -38,6 +38,10 @@ pub(crate) fn passkey(slot: usize) -> Key {
     Key::passkey(slot as u16).unwrap()
 }
 
+pub(crate) fn backup_keys() -> impl Iterator<Item = Key> {
+    [Key::BACKUP].into_iter().chain(Key::RECOVERY_KEYS)
+}
+
 pub(crate) fn bytes(rng: &mut Rng, len: usize) -> Vec<u8> {
     (0..len).map(|_| rng.u8(..)).collect()
 }
@@ -139,7 +143,11 @@ impl Contents {
         store.status()?;
         let mut contents = Self::default();
         let mut buffer = [0; MAX_RECORD_LEN];
-        for key in SMALL.into_iter().chain(Key::passkeys()) {
+        for key in SMALL
+            .into_iter()
+            .chain(backup_keys())
+            .chain(Key::passkeys())
+        {
             match store.read(key, &mut buffer) {
                 Ok(0) => assert_eq!(store.tag(key), None),
                 Ok(len) => {
@@ -228,6 +236,11 @@ impl Rig {
             self.write(Key::PIN, len.min(64));
             self.write(passkey(slot), len);
         }
+        self
+    }
+
+    pub(crate) fn with_backup(mut self) -> Self {
+        backup_keys().for_each(|key| self.write(key, MAX_RECORD_LEN));
         self
     }
 

@@ -49,7 +49,7 @@ fn an_empty_store_lasts_three_million_writes_of_the_pin() {
 
 #[test]
 fn a_full_store_lasts_two_million_writes_of_the_pin() {
-    assert!(lifetime("PIN, full store", Rig::full(2), check_pin) > 2_000_000);
+    assert!(lifetime("PIN, full store", Rig::full(2).with_backup(), check_pin) > 2_000_000);
 }
 
 #[test]
@@ -59,7 +59,7 @@ fn a_full_store_lasts_five_million_writes_of_the_blob() {
         rig.write_large(Large::Blob, chunks * 384);
         chunks as u64 + 1
     };
-    assert!(lifetime("blob, full store", Rig::full(3), write_blob) > 5_000_000);
+    assert!(lifetime("blob, full store", Rig::full(3).with_backup(), write_blob) > 5_000_000);
 }
 
 #[test]
@@ -69,5 +69,5 @@ fn a_full_store_lasts_two_million_writes_of_scattered_passkeys() {
         rig.write(passkey(rng.usize(..500)), 16);
         1
     };
-    assert!(lifetime("passkeys, full store", Rig::full(4), rename) > 2_000_000);
+    assert!(lifetime("passkeys, full store", Rig::full(4).with_backup(), rename) > 2_000_000);
 }

@@ -5,7 +5,10 @@ pub(crate) mod entities;
 pub(crate) mod extension;
 pub(crate) mod pin_uv_auth;
 pub(crate) mod session;
+pub(crate) mod transfer;
 pub(crate) mod upload;
+
+use core::ops::Range;
 
 use crate::wire::cbor::{self, Value, Writer};
 use crate::wire::status::Result;
@@ -27,6 +30,12 @@ impl<'a> Exchange<'a> {
 
     pub(crate) fn request(&self) -> Result<Value<'_>> {
         Value::parse(&self.buffer[..self.request_len])
+    }
+
+    /// Where in the buffer a part of the request lies.
+    pub(crate) fn place_of(&self, part: &[u8]) -> Range<usize> {
+        let start = part.as_ptr().addr() - self.buffer.as_ptr().addr();
+        start..start + part.len()
     }
 
     /// Ends every borrow of the request.

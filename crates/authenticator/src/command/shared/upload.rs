@@ -3,9 +3,8 @@
 use sha2::{Digest, Sha256};
 
 use super::session::Origin;
+use crate::wire::large_blob::CHECKSUM_LEN;
 use crate::wire::status::{Result, Status, require};
-
-const CHECKSUM_LEN: usize = 16;
 
 /// It is changed in place, so that no copy of it brings along what lay on the stack.
 pub(crate) struct Upload(Option<Progress>);
