@@ -18,6 +18,10 @@ pub enum Error {
     InvalidSignature,
     /// The workspace's checkpoint asked to stop.
     Cancelled,
+    /// The bytes are not an ML-DSA key in the form that the function takes.
+    InvalidKey,
+    /// The private key is an expanded one, from which the seed cannot be recovered.
+    KeyHasNoSeed,
 }
 
 impl From<Cancelled> for Error {
@@ -34,6 +38,8 @@ impl fmt::Display for Error {
             Self::ContextTooLong => "the context is longer than 255 bytes",
             Self::InvalidSignature => "the signature is not valid",
             Self::Cancelled => "the operation was cancelled",
+            Self::InvalidKey => "the bytes are not an ML-DSA key in the expected form",
+            Self::KeyHasNoSeed => "the private key was saved without its seed",
         })
     }
 }

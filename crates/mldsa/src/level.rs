@@ -15,6 +15,8 @@ pub enum Level {
 }
 
 impl Level {
+    pub(crate) const ALL: [Self; 3] = [Self::MlDsa44, Self::MlDsa65, Self::MlDsa87];
+
     /// The bytes in a public key.
     pub const fn public_key_len(self) -> usize {
         self.params().public_key_len()

@@ -22,12 +22,19 @@
 //! When a call returns, the workspace is zero, and the stack that it used holds nothing that depends
 //! on the seed. The depth of that wipe is fixed, so the frames of an interrupt or of a deep
 //! checkpoint can lie below it, with registers that they saved.
+//!
+//! A message that does not fit in RAM goes through [`MuHasher`], or [`PreHash`] for HashML-DSA, and
+//! then to [`sign_mu`] or [`verify_mu`]. The feature `signature` adds `SigningKey` and
+//! `VerifyingKey`, with RustCrypto's traits, and `pkcs8` adds the module `der`. Nothing needs an
+//! allocator. The crate's README has an example of each, and says which chips get the assembly.
 
 #![no_std]
 #![deny(unsafe_code)]
 
 mod arithmetic;
 mod checkpoint;
+#[cfg(feature = "pkcs8")]
+pub mod der;
 mod encode;
 mod error;
 mod keygen;
@@ -35,6 +42,7 @@ mod layout;
 mod level;
 mod matrix;
 mod message;
+mod mu;
 mod params;
 mod poly;
 mod ring;
@@ -46,6 +54,8 @@ mod secret;
 mod sign;
 #[cfg(test)]
 mod tests;
+#[cfg(feature = "signature")]
+mod typed;
 mod verify;
 mod workspace;
 
@@ -55,9 +65,20 @@ pub use arithmetic::twins;
 pub use checkpoint::Cancelled;
 pub use error::Error;
 pub use level::Level;
+pub use mu::{MuHasher, PreHash};
+#[cfg(feature = "pkcs8")]
+pub use pkcs8;
+#[cfg(feature = "signature")]
+pub use signature;
+#[cfg(feature = "signature")]
+pub use typed::{MlDsa44, MlDsa65, MlDsa87, ParameterSet, Signature, SigningKey, VerifyingKey};
 pub use workspace::Workspace;
 
 use message::Message;
+
+#[cfg(all(doctest, feature = "pkcs8", feature = "signature"))]
+#[doc = include_str!("../README.md")]
+struct Readme;
 
 /// Writes the public key of `seed` to the start of `out`, and returns its length.
 ///
@@ -110,5 +131,43 @@ pub fn verify(
     workspace: &mut Workspace,
 ) -> Result<(), Error> {
     let message = Message::Pure { context, message };
+    verify::verify(level.params(), public_key, &message, signature, workspace)
+}
+
+/// As [`sign()`], for a message whose μ came from a [`MuHasher`] or a [`PreHash`], here or on another
+/// computer. This is what FIPS 204 allows as an external μ.
+///
+/// μ depends on the public key. If it was computed for another one, the signature does not verify.
+///
+/// # Errors
+/// [`Error::BufferTooSmall`], [`Error::WorkspaceTooSmall`] or [`Error::Cancelled`]. All of `out` is
+/// then zero.
+pub fn sign_mu(
+    level: Level,
+    seed: &[u8; 32],
+    mu: &[u8; 64],
+    hedge: Option<&[u8; 32]>,
+    out: &mut [u8],
+    workspace: &mut Workspace,
+) -> Result<usize, Error> {
+    let rnd = hedge.unwrap_or(&[0; 32]);
+    sign::sign(level.params(), seed, &Message::Mu(mu), rnd, out, workspace)
+}
+
+/// As [`verify()`], for a message whose μ came from a [`MuHasher`] or a [`PreHash`].
+///
+/// Compute μ yourself. One that came with the signature says nothing about the message.
+///
+/// # Errors
+/// [`Error::InvalidSignature`], also for a key or signature of the wrong length;
+/// [`Error::WorkspaceTooSmall`] or [`Error::Cancelled`].
+pub fn verify_mu(
+    level: Level,
+    public_key: &[u8],
+    mu: &[u8; 64],
+    signature: &[u8],
+    workspace: &mut Workspace,
+) -> Result<(), Error> {
+    let message = Message::Mu(mu);
     verify::verify(level.params(), public_key, &message, signature, workspace)
 }

@@ -17,18 +17,37 @@ pub(crate) enum Message<'a> {
     /// A message with nothing put before it.
     #[cfg(feature = "round3")]
     Bare(&'a [&'a [u8]]),
-    /// μ itself, which is all that some test vectors give.
-    #[cfg(test)]
+    /// μ itself, which the caller has computed.
     Mu(&'a [u8; 64]),
+}
+
+/// The first byte of M′, which keeps the two algorithms' signatures apart.
+#[derive(Clone, Copy)]
+pub(crate) enum Variant {
+    Pure = 0,
+    PreHashed = 1,
+}
+
+impl Variant {
+    /// Absorbs the start of M′, for a context that passed [`check_context`].
+    #[inline(always)]
+    pub(crate) fn absorb_prefix(self, h: &mut Shake256, context: &[u8]) {
+        h.absorb(&[self as u8, context.len() as u8]).absorb(context);
+    }
+}
+
+pub(crate) fn check_context(context: &[u8]) -> Result<(), Error> {
+    match u8::try_from(context.len()) {
+        Ok(_) => Ok(()),
+        Err(_) => Err(Error::ContextTooLong),
+    }
 }
 
 impl Message<'_> {
     /// Refuses a context that has no encoding, before any work is spent on it.
     pub(crate) fn check(&self) -> Result<(), Error> {
         match self {
-            Self::Pure { context, .. } if context.len() > u8::MAX.into() => {
-                Err(Error::ContextTooLong)
-            }
+            Self::Pure { context, .. } => check_context(context),
             _ => Ok(()),
         }
     }
@@ -45,12 +64,11 @@ impl Message<'_> {
         h.absorb(tr);
         let parts = match *self {
             Self::Pure { context, message } => {
-                h.absorb(&[0, context.len() as u8]).absorb(context);
+                Variant::Pure.absorb_prefix(&mut h, context);
                 message
             }
             #[cfg(feature = "round3")]
             Self::Bare(message) => message,
-            #[cfg(test)]
             Self::Mu(given) => {
                 *mu = *given;
                 return Ok(());

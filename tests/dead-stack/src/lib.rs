@@ -72,6 +72,10 @@ pub const OPERATIONS: &[Operation] = &[
         let (hedge, workspace) = (Some(it.seed), &mut Workspace::new(it.words));
         nestkey_mldsa::sign(it.level, it.seed, &[b"m"], b"", hedge, it.out, workspace).unwrap();
     }),
+    ("ML-DSA signature of mu", |it| {
+        let (hedge, workspace) = (Some(it.seed), &mut Workspace::new(it.words));
+        nestkey_mldsa::sign_mu(it.level, it.seed, &[1; 64], hedge, it.out, workspace).unwrap();
+    }),
     ("ML-DSA signature, cancelled", |it| {
         let checkpoint = &mut cancel_midway();
         let workspace = &mut Workspace::new(it.words).with_checkpoint(checkpoint);

@@ -1,0 +1,1 @@
+../../../crates/mldsa/examples/bootloader/check.rs
