@@ -79,6 +79,16 @@ def test_a_challenge_works_once_even_with_no_counter(visitor):
     assert "used already" in visitor.post("login/finish", answer).json["error"]
 
 
+@pytest.mark.parametrize("backup", [0x00, 0x08, 0x18])
+def test_the_backup_flags_are_reported_and_a_counter_of_0_logs_in_again(visitor, backup):
+    credential, honest = ScriptedCredential("ES256"), {"counter": 0, "flags": 0x05 | backup}
+    options = visitor.begin("register", name="alice", algorithm="ES256")
+    answers = [visitor.post("register/finish", credential.create(options, **honest))]
+    answers += [visitor.log_in("alice", credential, **honest) for _ in range(2)]
+    for report in (answer.json["report"] for answer in answers):
+        assert (report["backup_eligible"], report["backed_up"]) == (backup > 0, backup == 0x18)
+
+
 def test_a_failed_attempt_uses_the_challenge_up(visitor):
     credential = visitor.register("alice", "ES256")
     options = visitor.begin("login", name="alice")

@@ -10,6 +10,7 @@ import typer
 from typer.core import TyperGroup
 
 from nestkey.cli import (
+    backup,
     config,
     demo,
     doctor,
@@ -89,6 +90,7 @@ app.command("info")(info.info)
 app.command("doctor")(doctor.doctor)
 app.add_typer(pin.app, name="pin")
 app.add_typer(passkeys.app, name="passkeys")
+app.add_typer(backup.app, name="backup")
 app.add_typer(config.app, name="config")
 app.command("reset")(reset.reset)
 app.command("selftest")(selftest.selftest)

@@ -4,6 +4,7 @@ from dataclasses import asdict
 from typing import Any
 
 from nestkey.algorithms import name_of
+from nestkey.backup import report
 from nestkey.cli.key import GLANCE_SECONDS, Key, KeyOption, open_key
 from nestkey.cli.terminal import JsonOption, fields, show, table
 from nestkey.device import damage
@@ -41,16 +42,18 @@ def info(path: KeyOption = None, as_json: JsonOption = False) -> None:
         "Extensions": ", ".join(facts["extensions"]),
         "PIN": pin,
         "Passkeys": room,
+        "Backup": facts["backup"] and report.summary(facts["backup"]),
     }
     if key.has_store:
         lines |= labelled_settings(facts)
     else:
         del lines["PIN"], lines["Passkeys"]
-    show(as_json, facts, [*fields(lines), *_damage_report(facts)])
+    show(as_json, facts, [*fields(lines), *_backup_report(facts), *_damage_report(facts)])
 
 
 def facts_of(key: Key) -> dict[str, Any]:
     """All that a key says of itself without its PIN."""
+    backup = key.backup_state()
     return {
         **identity(key),
         **settings(key),
@@ -60,6 +63,7 @@ def facts_of(key: Key) -> dict[str, Any]:
         "pin_set": key.has_pin,
         "pin_retries": key.pin_retries()[0] if key.has_pin else None,
         "passkeys_remaining": key.info.remaining_disc_creds,
+        "backup": backup and backup.as_json(),
     }
 
 
@@ -100,6 +104,11 @@ def labelled_settings(facts: dict[str, Any]) -> dict[str, Any]:
         "Attestation": facts["attestation"],
         "Enterprise attestation": switch[facts["enterprise_attestation"]],
     }
+
+
+def _backup_report(facts: dict[str, Any]) -> list[str]:
+    advice = facts["backup"] and report.what_to_do(facts["backup"])
+    return ["", *advice] if advice else []
 
 
 def _damage_report(facts: dict[str, Any]) -> list[str]:

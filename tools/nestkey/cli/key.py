@@ -14,7 +14,7 @@ from fido2.hid import CAPABILITY, ConnectionFailure, CtapHidDevice
 
 from nestkey.ceremonies.verdicts import MALFORMED
 from nestkey.cli.terminal import ask_secret, tell
-from nestkey.device import damage, vendor
+from nestkey.device import backup, damage, vendor
 from nestkey.device.channel import PATIENCE_SECONDS, Channel, Wait
 from nestkey.device.discovery import busy, only_key, open_channel
 from nestkey.errors import Failure, Status
@@ -109,6 +109,17 @@ class Key:
     def require_store(self) -> None:
         if self.description and not self.has_store:
             raise Failure(damage.refusal(asdict(self.description)))
+
+    def backup_state(self) -> backup.State | None:
+        """`None` for a key that has no backup, or whose store is out of service."""
+        if not (self.description and self.has_store):
+            return None
+        with self._understanding():
+            return backup.state(self.ctap)
+
+    def take_pin_from(self, earlier: "Key") -> None:
+        """After a replug, whose few seconds are too short for typing the PIN again."""
+        self._pin = earlier._pin
 
     def pin(self, prompt: str = "PIN") -> str:
         """The PIN that the user says the key has. Nothing is asked if the key would not listen."""

@@ -22,6 +22,7 @@ from fido2.webauthn import (
 from nestkey.algorithms import COSE_ALG, name_of
 from nestkey.cli.key import Key, KeyOption, open_key
 from nestkey.cli.terminal import JsonOption, YesOption, confirm, show, table
+from nestkey.device.backup import Backup, Coverage
 from nestkey.errors import Failure, Status
 
 MAX_NAME_BYTES = 64
@@ -30,6 +31,11 @@ LISTING_ATTEMPTS = 10
 RETRY_SECONDS = 0.1
 #: A key ends a listing at any other program's command, which may also replace our token.
 _INTERRUPTED = CtapError.ERR.NOT_ALLOWED, CtapError.ERR.PIN_AUTH_INVALID
+_COVERAGE = {
+    Coverage.COVERED: "covered",
+    Coverage.PENDING: "not yet",
+    Coverage.DEVICE_BOUND: "only on this key",
+}
 
 Entry = Mapping[int, Any]
 Result = CredentialManagement.RESULT
@@ -53,6 +59,8 @@ class Passkey:
     user: str
     display_name: str
     algorithm: str
+    #: `None` on a key that has no backup.
+    backup: Coverage | None = None
 
     @property
     def descriptor(self) -> PublicKeyCredentialDescriptor:
@@ -66,6 +74,7 @@ class Passkey:
             "user": self.user,
             "display_name": self.display_name,
             "algorithm": self.algorithm,
+            "backup": self.backup,
         }
 
     def __str__(self) -> str:
@@ -78,7 +87,7 @@ def list_passkeys(
     path: KeyOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """List the passkeys on a key."""
+    """List the passkeys on a key, and say which of them a backup covers."""
     with open_key(path) as key:
         passkeys = _read(key)
     shown = [passkey for passkey in passkeys if site is None or _same(passkey.rp_id, site)]
@@ -94,10 +103,12 @@ def delete(
     path: KeyOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Delete one passkey for good."""
+    """Delete one passkey from the key."""
     with open_key(path) as key:
         passkey = _choose(_read(key), which, user)
-        confirm(f"Delete {passkey}? It cannot be brought back.", yes)
+        is_covered = passkey.backup == Coverage.COVERED
+        fate = "Restoring a backup brings it back" if is_covered else "It cannot be brought back"
+        confirm(f"Delete {passkey}? {fate}.", yes)
         _manager(key).delete_cred(passkey.descriptor)
     show(as_json, passkey.as_json(), [f"Deleted {passkey}."])
 
@@ -139,7 +150,8 @@ def _read(key: Key) -> list[Passkey]:
     for _ in range(LISTING_ATTEMPTS):
         manager = _manager(key)
         try:
-            return sorted(_enumerate(key, manager), key=lambda it: (it.rp_id, it.user))
+            passkeys = _with_coverage(key, manager, list(_enumerate(key, manager)))
+            return sorted(passkeys, key=lambda it: (it.rp_id, it.user))
         except CtapError as error:
             if error.code not in _INTERRUPTED:
                 raise
@@ -183,6 +195,16 @@ def _enumerate(key: Key, manager: CredentialManagement) -> Iterator[Passkey]:
             )
 
 
+def _with_coverage(
+    key: Key, manager: CredentialManagement, passkeys: list[Passkey]
+) -> list[Passkey]:
+    if not passkeys or key.backup_state() is None:
+        return passkeys
+    key.lock()
+    coverage = Backup(key.ctap, manager.pin_uv.protocol, manager.pin_uv.token).coverage()
+    return [replace(it, backup=coverage.get(it.id, Coverage.DEVICE_BOUND)) for it in passkeys]
+
+
 def _choose(passkeys: list[Passkey], which: str, user: str | None) -> Passkey:
     # Any site can pick a user name that looks like another passkey's ID or site. So all three
     # kinds of match count alike, and two matches are never settled by guessing.
@@ -215,8 +237,12 @@ def _same(stored: str, typed: str) -> bool:
 def _table(shown: list[Passkey], passkeys: list[Passkey]) -> list[str]:
     ids = {passkey.id.hex() for passkey in passkeys}
     digits = next(n for n in count(SHORT_ID_DIGITS) if len({id[:n] for id in ids}) == len(ids))
-    rows = [(p.id.hex()[:digits], p.algorithm, p.rp_id, p.user, p.display_name) for p in shown]
-    return table([("ID", "ALGORITHM", "SITE", "USER", "DISPLAY NAME"), *rows])
+    rows = [["ID", "ALGORITHM", "SITE", "USER", "DISPLAY NAME"]]
+    rows += ([p.id.hex()[:digits], p.algorithm, p.rp_id, p.user, p.display_name] for p in shown)
+    if coverage := [_COVERAGE[passkey.backup] for passkey in shown if passkey.backup]:
+        for row, cell in zip(rows, ["BACKUP", *coverage], strict=True):
+            row.append(cell)
+    return table(rows)
 
 
 def _checked(name: str) -> str:

@@ -37,6 +37,7 @@ def run_in_time(
     with open_key(path) as replugged:
         if replugged.info.aaguid != key.info.aaguid:
             raise Failure("that is another kind of key, so nothing was changed.")
+        replugged.take_pin_from(key)
         if _is_allowed(request, replugged):
             return replugged
     raise too_late

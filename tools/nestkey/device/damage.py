@@ -29,6 +29,16 @@ _LOSSES = {
         "factors, and most ssh keys and disk keys.",
         _ELSEWHERE,
     ),
+    "backup-keys": (
+        "The backup's master keys were lost, and with them the credentials that were made with "
+        "backup on and are not passkeys. Backup is now off.",
+        "Bring them back with `nestkey backup restore`, and then run `nestkey backup enable`.",
+    ),
+    "recovery-keys": (
+        "The key's copy of a public recovery key was lost. Logins and earlier backups are not "
+        "affected.",
+        "Run `nestkey backup enable` again with the same files, so that it can make new ones.",
+    ),
     "settings": (
         "The settings were lost. The key now always asks for its PIN, if it has one.",
         "Choose them again with `nestkey config`.",
@@ -89,7 +99,13 @@ def _explain(loss: str, facts: Mapping[str, Any]) -> tuple[str, str]:
         count = facts["passkeys_lost"]
         return (
             "1 passkey was lost." if count == 1 else f"{count} passkeys were lost.",
-            "`nestkey passkeys list` shows those that are left. Where one is missing, log in "
-            "another way and register the key again.",
+            "`nestkey passkeys list` shows those that are left. Where one is missing, restore "
+            "a backup, or log in another way and register the key again.",
+        )
+    if loss == "master-key" and (facts.get("backup") or {}).get("spare"):
+        lost, advice = _LOSSES[loss]
+        return (
+            f"{lost} So was this spare's recovery key: it no longer opens earlier backups.",
+            f"{advice} Give the main key a new file from `nestkey backup spare`, and back it up.",
         )
     return _LOSSES.get(loss, _UNIDENTIFIED)

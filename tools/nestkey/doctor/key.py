@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from nestkey.backup import report
 from nestkey.device import damage
 from nestkey.doctor.finding import Finding, Level
 
@@ -19,6 +20,8 @@ def check(facts: Mapping[str, Any]) -> Iterator[Finding]:
     if facts.get("store", "ok") != "ok":
         return
     yield _pin(facts)
+    if facts["backup"]:
+        yield _backup(facts["backup"])
     if facts["passkeys_remaining"] == 0:
         advice = "Make room with `nestkey passkeys delete`."
         yield Finding("passkeys", Level.WARNING, "The key has no room for another passkey.", advice)
@@ -42,6 +45,13 @@ def _store(facts: Mapping[str, Any]) -> Iterator[Finding]:
         yield Finding("store", Level.WARNING, message, "Update it now: docs/updates.md says how.")
     elif not losses:
         yield Finding("store", Level.OK, "The key's store is sound.")
+
+
+def _backup(facts: Mapping[str, Any]) -> Finding:
+    if advice := report.what_to_do(facts):
+        level = Level.PROBLEM if facts["recovery_key_damaged"] else Level.WARNING
+        return Finding("backup", level, *advice)
+    return Finding("backup", Level.OK, f"Backup is {report.summary(facts)}.")
 
 
 def _pin(facts: Mapping[str, Any]) -> Finding:

@@ -15,6 +15,7 @@ from .usb import Report
 
 _TOUCH_NEEDED = bytes([TYPE_INIT | CTAPHID.KEEPALIVE, 0, 1, STATUS.UPNEEDED])
 _PRESS_MS = 50
+_LONG_PRESS_MS = 4_000
 _REACTION_MS = 50
 _READ_TIMEOUT_MS = 5_000
 
@@ -23,11 +24,13 @@ class Desk(ABC):
     """Modelled time passes only inside `wait`, `wait_until` and the calls of a `device()`.
 
     With `auto_touch`, the button is pressed soon after the key asks for it by keepalive or by LED.
+    With `long_presses`, it then stays down for as long as the key goes on asking, up to 4 s.
     """
 
     def __init__(self, cpu: Cpu, timers: Timers, auto_touch: bool) -> None:
         self._cpu, self._timers = cpu, timers
         self.auto_touch = auto_touch
+        self.long_presses = False
         #: Every report in either direction, every press's cycle, and every change of the LED.
         self.reports: list[Report] = []
         self.presses: list[int] = []
@@ -37,6 +40,7 @@ class Desk(ABC):
         self._inbox: deque[bytes] = deque()
         self._hold = 0
         self._is_held = False
+        self._is_heeded = False
 
     @property
     @abstractmethod
@@ -95,8 +99,15 @@ class Desk(ABC):
 
     def release(self) -> None:
         """Let go of the button, and call off a planned press."""
-        self._timers.cancel(self._push, self._let_go)
+        self._timers.cancel(self._push, self._tire)
         self._let_go()
+
+    def _tire(self) -> None:
+        is_wanted = self.long_presses and self.wants_touch and not self._is_heeded
+        if is_wanted and self.cycles - self.presses[-1] < _LONG_PRESS_MS * CYCLES_PER_MS:
+            self._timers.after(_PRESS_MS * CYCLES_PER_MS, self._tire)
+        else:
+            self._let_go()
 
     def _let_go(self) -> None:
         self._is_held = False
@@ -114,15 +125,16 @@ class Desk(ABC):
 
     def _push(self) -> None:
         self.presses.append(self.cycles)
-        self._is_held = True
+        self._is_held, self._is_heeded = True, False
         self._set_button(True)
-        self._timers.after(self._hold, self._let_go)
+        self._timers.after(self._hold, self._tire)
 
     def _note_report(self, report: Report) -> None:
         self.reports.append(report)
         if report.from_key:
             self._inbox.append(report.data)
             self.wants_touch = report.data[4:8] == _TOUCH_NEEDED
+            self._is_heeded |= not self.wants_touch
             if self.wants_touch:
                 self._react()
 

@@ -36,6 +36,7 @@ def powered(image: Path, board: Board, file: Path, auto_touch: bool) -> Iterator
         key = EmulatedKey(
             image, board=board.name, auto_touch=auto_touch, flash=contents or None, seed=None
         )
+        key.long_presses = True
 
         def save(span: range) -> None:
             os.pwrite(kept.fileno(), key.flash[span.start : span.stop], span.start)

@@ -369,5 +369,7 @@ def _report(
         "attested_credential_data": websafe_encode(attested),
         "counter": auth_data.counter,
         "user_verified": auth_data.is_user_verified(),
+        "backup_eligible": auth_data.is_backup_eligible(),
+        "backed_up": auth_data.is_backed_up(),
         "verdict": verdict.as_json(),
     }

@@ -98,7 +98,9 @@ function showReport({ report, kind, browserMs, json, prf }) {
     "Credential ID": bytes(report.credential_id_bytes),
     "Browser and key": browserMs && millis(browserMs),
     Verification: millis(report.verify_ms),
-    Counter: String(report.counter),
+    Counter: report.counter ? String(report.counter) : "0 (none kept)",
+    "Backup eligible (BE)": report.backup_eligible ? "yes" : "no",
+    "Backed up (BS)": report.backed_up ? "yes" : "no",
     [kind === "login" ? "Secret’s hash" : "PRF"]: prf,
   };
   $("figures").replaceChildren(

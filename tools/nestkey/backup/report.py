@@ -1,0 +1,57 @@
+"""A key's backup in words, going by the facts that `nestkey backup status --json` prints."""
+
+from collections.abc import Mapping
+from typing import Any
+
+Facts = Mapping[str, Any]
+
+OTHERS = "second factors, and most ssh keys and disk keys"
+RECOVERY_KEY_DAMAGED = (
+    "The key's copy of a recovery key is damaged, so it can make no backup.",
+    "Run `nestkey backup enable` again with the same files.",
+)
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number} {noun}" if number == 1 else f"{number} {noun}s"
+
+
+def summary(facts: Facts) -> str:
+    if not facts["enabled"]:
+        state = "off"
+    elif facts["recovery_key_damaged"]:
+        state = "on, but a recovery key is damaged"
+    else:
+        state = "on, but out of date" if facts["out_of_date"] else "on, and up to date"
+    return f"{state}; this key is a spare" if facts["spare"] else state
+
+
+def what_to_do(facts: Facts) -> tuple[str, str] | None:
+    """What is amiss with a backup that is on, and the remedy."""
+    if facts["recovery_key_damaged"]:
+        return RECOVERY_KEY_DAMAGED
+    if not facts["out_of_date"]:
+        return None
+    lacking = [counted(facts["passkeys_pending"], "passkey")] * bool(facts["passkeys_pending"])
+    lacking += ["the newest credentials that are not passkeys"] * bool(facts["master_keys_pending"])
+    cause = f"no backup covers {', or '.join(lacking)}" if lacking else "the key has changed since"
+    return f"The backup is out of date: {cause}.", "Run `nestkey backup create FILE`."
+
+
+def rows(facts: Facts) -> list[tuple[str, str]]:
+    """What is covered and what is not, as labels and values."""
+
+    def holding(passkeys: int, master_keys: int) -> str:
+        parts = [counted(passkeys, "passkey")] * bool(passkeys)
+        parts += [counted(master_keys, "master key")] * bool(master_keys)
+        return " and ".join(parts) or "nothing"
+
+    masters_covered = facts["master_keys"] - facts["master_keys_pending"]
+    bound = counted(facts["passkeys_device_bound"], "passkey")
+    return [
+        ("Backup", summary(facts)),
+        *(("Recovery key", fingerprint) for fingerprint in facts["recovery_keys"]),
+        ("Covered", holding(facts["passkeys_covered"], masters_covered)),
+        ("Not covered yet", holding(facts["passkeys_pending"], facts["master_keys_pending"])),
+        ("Only on this key", f"{bound}, all else made with backup off, and U2F registrations"),
+    ]

@@ -1,0 +1,60 @@
+"""A recovery key as 24 words of BIP-39, read as people write them down."""
+
+import re
+import unicodedata
+from difflib import get_close_matches
+
+from mnemonic import Mnemonic
+
+COUNT = 24
+#: A word's first four letters tell it from all others, and metal plates have room for no more.
+_ABBREVIATION = 4
+#: A digit inside a word is a slip of the finger, and so is kept as a part of it.
+_NUMBERED_WORD = re.compile(r"(?:(?<!\d)(\d{1,2})[\W_]{0,40})?([^\W\d_][^\W_]*)")
+_LONGEST_SHOWN = 12
+_ENGLISH = Mnemonic("english")
+
+
+class BadWords(ValueError):
+    """Its message says what to mend."""
+
+
+def from_seed(seed: bytes) -> str:
+    return _ENGLISH.to_mnemonic(seed)
+
+
+def to_seed(text: str) -> bytes:
+    words = [_known(word, position) for position, word in _positions(text)]
+    if len(words) != COUNT:
+        raise BadWords(f"a recovery key has {COUNT} words, and this has {len(words)}")
+    try:
+        return bytes(_ENGLISH.to_entropy(words))
+    except ValueError:
+        raise BadWords(
+            "every word is in the list, but their checksum is wrong. A word has been mistaken for "
+            "another, or they are out of order"
+        ) from None
+
+
+def _positions(text: str) -> list[tuple[int, str]]:
+    """If every word has a number, the numbers give the order: a card may have several columns."""
+    plain = unicodedata.normalize("NFKC", text).casefold()
+    visible = "".join(char for char in plain if unicodedata.category(char) != "Cf")
+    found: list[tuple[str, str]] = _NUMBERED_WORD.findall(visible)
+    numbered = {int(number): word for number, word in found if number}
+    if not found or len(numbered) < len(found):
+        return [(position, word) for position, (_, word) in enumerate(found, 1)]
+    missing = [number for number in range(1, max(numbered)) if number not in numbered]
+    if missing and len(numbered) < COUNT:
+        raise BadWords(f"word {missing[0]} is missing")
+    return sorted(numbered.items())
+
+
+def _known(word: str, position: int) -> str:
+    if word in _ENGLISH.wordlist:
+        return word
+    if len(word) >= _ABBREVIATION and (whole := _ENGLISH.expand_word(word)) != word:
+        return whole
+    shown = word[:_LONGEST_SHOWN]
+    [nearest] = get_close_matches(shown, _ENGLISH.wordlist, n=1, cutoff=0)
+    raise BadWords(f"word {position}, '{shown}', is not in the list. The nearest is '{nearest}'")
