@@ -12,6 +12,7 @@ from selenium import webdriver
 from selenium.webdriver.support.wait import WebDriverWait
 from typer.testing import CliRunner
 
+import backups
 from dev.checkout import ROOT
 from nestkey.cli import app
 from nestkey.device.virtual import wait_for_socket
@@ -86,6 +87,34 @@ def test_a_passkey_with_a_pin_logs_in_with_no_name_and_derives_a_secret(key, pag
         assert re.search(r"PIN checked\s+yes", page.text("figures"), re.IGNORECASE)
         secrets.add(re.search(r"\b[0-9a-f]{12}\b", page.text("figures"))[0])
     assert len(secrets) == 1
+
+
+def test_a_restored_passkey_logs_in_on_another_key_with_the_same_secret(key, page, user):
+    def shown():
+        figures = page.text("figures").lower()
+        flags = [re.search(rf"\({flag}\)\s+(\w+)", figures)[1] for flag in ("be", "bs")]
+        assert re.search(r"counter\s+0 ", figures)
+        return flags, re.findall(r"\b[0-9a-f]{12}\b", figures)
+
+    def log_in():
+        page.press("#logout")
+        assert page.press("#login", "", meanwhile=user) == "Logged in with hybrid-87."
+        return shown()
+
+    backups.pinned(key)
+    backups.turn_on(key)
+    page.click("#passkey")
+    page.click("#prf")
+    assert page.press("#register", "name", meanwhile=user) == "Registered with hybrid-87."
+    flags, [secret] = log_in()
+    assert flags == ["yes", "no"]
+    file = backups.create(connect(key))
+
+    key.stop()
+    key.store.unlink()
+    key.start()
+    assert backups.restore(backups.pinned(key), file, backups.SEED).passkeys_added == 1
+    assert log_in() == (["yes", "yes"], [secret])
 
 
 def test_an_account_is_upgraded_and_then_refuses_classical_logins(key, browser, page):

@@ -1,12 +1,14 @@
 """What is left in RAM, the FPU and flash once a shipped image has finished with a secret."""
 
-from hashlib import sha256, shake_256
+from hashlib import sha3_512, sha256, shake_256
 
 import pytest
 from fido2.ctap2 import LargeBlobs
 from fido2.ctap2.pin import ClientPin, PinProtocolV1, PinProtocolV2
 from fido2.hid import CTAPHID
 
+import backup_format
+import backups
 from nestkey.ceremonies.client import RP_ID, descriptor, log_in, register
 from nestkey.device.vendor import Setting
 from nestkey.emulator import EmulatedKey
@@ -44,6 +46,7 @@ from rig import (
     token,
     verified_passkey,
 )
+from store_layout import BACKUP_KEYS
 
 each_protocol = pytest.mark.parametrize("protocol", [PinProtocolV1, PinProtocolV2])
 
@@ -250,3 +253,68 @@ def test_what_is_deleted_leaves_flash(key, ctap, change):
         replug(key).reset()
     assert found(gone, storage(key)) == {}
     check_clean(key, gone)
+
+
+def recovery_secrets(key):
+    """The first master key, and the key's own recovery key in each of its forms."""
+    seed = backup_format.kdf(record(key, MASTER), 8)
+    expanded = backup_format.expanded(seed)
+    noise_seed = sha3_512(expanded[:32] + b"\3").digest()[32:]
+    return [record(key, MASTER), seed, expanded, noise_seed]
+
+
+def test_a_backups_secrets_leave_ram_after_each_step(key, ctap):
+    ClientPin(ctap).set_pin(PIN)
+    own = backups.session(ctap).recovery_key(as_spare=True)
+    secrets = recovery_secrets(key)
+    assert backup_format.public_key(secrets[1]) == own
+    check_clean(key, secrets)
+    ctap = backups.turn_on(key, [backups.PUBLIC, own])
+    secrets.append(master := record(key, *BACKUP_KEYS)[-320:][:32])
+    check_clean(key, secrets)
+    [described] = backups.populate(ctap, [ES256])
+    secrets += [record(key, FIRST_PASSKEY)[-32:], bytes.fromhex(described["large_blob_key"])]
+    check_clean(key, secrets)
+
+    backup = backups.session(ctap)
+    header, framed = backup.create(lambda *_: check_clean(key, secrets))
+    file = backup_format.join(header, [piece[2:] for piece in framed])
+    contents = backup_format.read(file, backups.SEED)
+    assert contents.master_keys == [master] and found([contents.file_key], core(key).ram)
+    backup.confirm(file[-32:])
+    check_clean(key, [*secrets, contents.file_key])
+
+    new = backup_format.made_up_passkey(b"new")
+    secrets += [new.seed, made_up("master key")]
+    file = backup_format.write([own], secrets[-1:], [*contents.passkeys, new])
+    backup, pieces = backups.checked(ctap, file)
+    check_clean(key, secrets)
+    backup.approve()
+    assert backup.write(pieces, lambda *_: check_clean(key, secrets)).passkeys_added == 1
+    check_clean(key, [*secrets, backup_format.read(file, secrets[1]).file_key])
+    backup.disable()
+    check_clean(key, secrets)
+    replug(key).reset()
+    assert found(secrets, storage(key)) == {}
+
+
+@pytest.mark.parametrize("ending", ["damage", "no press", "timeout"])
+def test_the_file_key_leaves_ram_when_a_restore_is_not_finished(key, ctap, ending):
+    ClientPin(ctap).set_pin(PIN)
+    own, new = backups.session(ctap).recovery_key(), backup_format.made_up_passkey(b"new")
+    secrets = [*recovery_secrets(key), new.seed]
+    file = backup_format.write([own], passkeys=[new])
+    file_key = backup_format.read(file, secrets[1]).file_key
+    backup, pieces = backups.checked(ctap, file)
+    assert found([file_key], core(key).ram)
+    if ending == "damage":
+        backup.approve()
+        with refused(ERR.INTEGRITY_FAILURE):
+            backup.write(pieces[::-1])
+    elif ending == "no press":
+        key.auto_touch = False
+        with refused(ERR.USER_ACTION_TIMEOUT):
+            backup.approve()
+    else:
+        key.wait(61_000)
+    check_clean(key, [*secrets, file_key])

@@ -5,9 +5,11 @@ from fido2.ctap1 import ApduError, Ctap1
 from fido2.ctap2 import Config, LargeBlobs
 from fido2.ctap2.pin import ClientPin
 
+import backups
 from nestkey.algorithms import ALGORITHMS
 from nestkey.ceremonies.client import RP_ID, descriptor, register
 from nestkey.device.vendor import Setting, describe
+from nestkey.emulator import EmulatedKey
 from nestkey.emulator.cpu import RAM_START
 from rig import (
     ES256,
@@ -15,6 +17,7 @@ from rig import (
     PIN,
     Salts,
     attestation_parameters,
+    connect,
     every_extension,
     manager,
     owner_sets,
@@ -61,6 +64,24 @@ def test_every_command_with_an_interrupt_on_top_leaves_the_margin(key, ctap):
     listing.update_user_info(descriptor(credential), user)
     listing.delete_cred(descriptor(credential))
 
+    check_margin(key)
+
+
+def test_backup_with_an_interrupt_on_top_leaves_the_margin(image, key):
+    # While backup is on, a registration and a login take another path to their seed.
+    spare = EmulatedKey(image, seed=1)
+    public = backups.session(backups.pinned(spare)).recovery_key(as_spare=True)
+    backups.pinned(key)
+    ctap = backups.turn_on(key, [backups.PUBLIC, public])
+    described = backups.populate(ctap, [HYBRID_87])
+    backups.restore(restored := connect(spare), backups.create(ctap))
+    backups.check(restored, described)
+    backups.session(ctap).disable()
+    check_margin(key)
+    check_margin(spare)
+
+
+def check_margin(key):
     room = key.chip.stack_top - RAM_START
     print(f"{key.worst_stack} of {room} bytes of stack")
     assert key.peak_stack <= key.worst_stack <= room - MARGIN
