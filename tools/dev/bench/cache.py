@@ -33,10 +33,13 @@ _WHOLE_KEY = (
     *_CORE,
     "boards/**/*.toml",
     "requirements.lock",
+    "tools/dev/bench/backup.py",
     "tools/dev/bench/commands.py",
     "tools/nestkey/algorithms.py",
+    "tools/nestkey/backup/*.py",
     "tools/nestkey/boards/*.py",
     "tools/nestkey/ceremonies/client.py",
+    "tools/nestkey/device/backup.py",
     "tools/nestkey/emulator/**/*.py",
 )
 

@@ -29,12 +29,25 @@ LIMITS = {
     "image/rest of a login/hybrid-87": 300_000,
     "image/bytes": 220_000,
     "image/peak RAM": 65_536,
+    "backup/flash/bytes": 30_000,
+}
+#: What a backup and a restore of any size must keep to. The quick form takes only the small one.
+BACKUP_LIMITS = {
+    "create/ms": 15_000,
+    "restore/ms": 60_000,
+    **{f"{step}/presses": 1 for step in ("create", "restore")},
+    **{f"{step}/longest silence": 100 for step in ("create", "restore")},
 }
 
 
 def complaints(measured: Mapping[str, float], baseline: Mapping[str, float]) -> Iterator[str]:
     """Each figure that is past its limit, or is worse than the baseline allows."""
-    for name, limit in LIMITS.items():
+    of_backups = {
+        name: BACKUP_LIMITS[name.split("/", 3)[-1]]
+        for name in measured
+        if name.startswith("backup/passkeys/")
+    }
+    for name, limit in (LIMITS | of_backups).items():
         if measured[name] > limit:
             yield f"{name} is {measured[name]:,.0f}, and its limit is {limit:,}"
     for name, before in baseline.items():

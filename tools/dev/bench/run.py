@@ -10,7 +10,7 @@ from rich.console import Console
 from rich.progress import track
 
 from dev import build
-from dev.bench import commands, plots, primitives, quoted, tables
+from dev.bench import backup, commands, plots, primitives, quoted, tables
 from dev.bench.build import peers_elf, routines_elf
 from dev.bench.cache import Measurement
 from dev.bench.calls import LEVELS
@@ -68,6 +68,9 @@ def of_images(quick: bool) -> Iterator[Measurement]:
     """Whole commands."""
     image = build.build("nrf52840dk")
     yield Measurement(("image",), commands.footprint, (image,))
+    yield Measurement(("backup", "flash"), backup.flash, (image,))
+    for count in (50,) if quick else (50, 500):
+        yield Measurement(("backup", "passkeys", str(count)), backup.transfer, (image, count))
     if quick:
         return
     for name in (algorithm.name for algorithm in ALGORITHMS):

@@ -13,7 +13,7 @@ _LEVEL_NAMES = [f"ML-DSA-{level}" for level in LEVELS]
 
 def markdown(figures: Figures) -> str:
     full = _whole_algorithms(figures) if "algorithms" in figures else ()
-    return "\n".join([*_primitives(figures), *_image(figures), *full])
+    return "\n".join([*_primitives(figures), *_image(figures), _backup(figures["backup"]), *full])
 
 
 def _table(title: str, heads: Iterable[str], rows: Iterable[Iterable[object]]) -> str:
@@ -61,6 +61,7 @@ def _image(figures: Figures) -> Iterator[str]:
     image = figures["image"]
     rows = [("Image", f"{image['bytes']:,} bytes")]
     rows += [(f"of which {part}", f"{size:,} bytes") for part, size in image["code"].items()]
+    rows += [("of which backup, with ML-KEM", f"{figures['backup']['flash']['bytes']:,} bytes")]
     rows += [("Peak RAM, with hybrid-87", f"{image['peak RAM']:,} bytes")]
     for name, cycles in image["rest of a login"].items():
         rows += [(f"A login but for its signature, {name}", f"{cycles / 1e6:.2f} M cycles")]
@@ -70,6 +71,16 @@ def _image(figures: Figures) -> Iterator[str]:
     for count, times in figures.get("passkeys", {}).items():
         rows += [(f"{name}, {count} passkeys", f"{ms:.1f} ms") for name, ms in times.items()]
     yield _table("The shipped image", ["", "Modelled"], rows)
+
+
+def _backup(figures: Figures) -> str:
+    rows = [
+        [count, step, f"{it['ms'] / 1000:.1f} s", it["presses"], f"{it['longest silence']:.0f} ms"]
+        for count, steps in figures["passkeys"].items()
+        for step, it in steps.items()
+    ]
+    title = "Backup over USB, with three recovery keys, the longest names and ten large blobs"
+    return _table(title, ["Passkeys", "Command", "Modelled", "Presses", "Longest silence"], rows)
 
 
 def _whole_algorithms(figures: Figures) -> Iterator[str]:
