@@ -13,7 +13,7 @@ import pytest
 
 import examples
 from dev import packages
-from dev.checkout import BUILD, ROOT, copy_to
+from dev.checkout import ROOT, copy_to
 from nestkey.errors import Status
 
 
@@ -113,13 +113,14 @@ def test_the_wheels_tag_is_the_newest_glibc_that_its_program_needs(built, virtua
     assert wheel.name.endswith(f"-py3-none-manylinux_2_{newest}_{os.uname().machine}.whl")
 
 
-def test_from_a_git_url_with_rust_the_tool_has_its_virtual_key(url, bare, tmp_path):
-    rust = {
-        "PATH": os.environ["PATH"],
-        # Unoptimised, which is quicker to build.
-        "CARGO_PROFILE_RELEASE_OPT_LEVEL": "0",
-        "CARGO_TARGET_DIR": str(BUILD / "installed"),
-    }
+def test_from_a_git_url_with_rust_the_tool_has_its_virtual_key(
+    url, bare, tmp_path, virtual_key_binary
+):
+    # Others' crates are compiled already. Ours are built anew, from pip's clone.
+    target = tmp_path / "target"
+    for part in ".fingerprint", "build", "deps":
+        shutil.copytree(virtual_key_binary.parent / part, target / "release" / part)
+    rust = {"PATH": os.environ["PATH"], "CARGO_TARGET_DIR": str(target)}
     check_the_tool(install(tmp_path, url, bare | rust) / "nestkey", bare)
 
 

@@ -32,7 +32,9 @@ class Touch(StrEnum):
 def run(
     command: Annotated[
         list[str],
-        typer.Argument(metavar="-- PROGRAM [ARGUMENT]...", help="What to run.", show_default=False),
+        typer.Argument(
+            metavar="PROGRAM", help="With its arguments, after `--`.", show_default=False
+        ),
     ],
     store: StoreOption = None,
     touch: Annotated[
