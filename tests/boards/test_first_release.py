@@ -38,6 +38,15 @@ def update(tmp_path_factory):
     )
 
 
+def test_todays_tool_manages_it_and_says_that_backup_takes_an_update(folder):
+    key = board(folder, flash_of(first_release.locked(), frozen_stores.contents()))
+    assert "0.1.0 has no backup. Update" in nestkey(key, "backup", "status").output
+    for command, shown in (["info"], "Passkeys"), (["passkeys", "list"], "hybrid-87"):
+        result = nestkey(key, *command, typed=PIN)
+        assert result.exit_code == 0 and shown in result.output
+        assert "backup" not in result.output.lower()
+
+
 def test_it_takes_todays_image_and_loses_nothing(update):
     key = board(update.folder, update.after)
     ctap = connect(key)

@@ -14,8 +14,7 @@ from pathlib import Path
 
 import pytest
 from fido2 import cbor
-from fido2.ctap import CtapError
-from fido2.ctap2 import Ctap2, LargeBlobs
+from fido2.ctap2 import LargeBlobs
 from fido2.ctap2.blob import _lb_pack
 from mnemonic import Mnemonic
 
@@ -27,7 +26,6 @@ from backup_format import made_up_passkey
 from backups import PUBLIC, SEED
 from dev.checkout import ROOT
 from nestkey.ceremonies.client import log_in, register
-from nestkey.device import backup as protocol
 from nestkey.device.backup import Backup
 from nestkey.device.virtual import VirtualKey, wait_for_socket
 from nestkey.errors import Status
@@ -445,17 +443,3 @@ def test_the_emulators_own_finger_gives_the_long_press(nestkey, image, folder):
             assert "Touch the key" in nestkey("backup", "create", FILE, "-k", socket, typed=[PIN])
         finally:
             key.terminate()
-
-
-def test_firmware_without_backup_is_told_to_update(nestkey, key, backup, monkeypatch):
-    def older(self, command, *arguments, **options):
-        if command == protocol.BACKUP:
-            raise CtapError(ERR.INVALID_COMMAND)
-        return send(self, command, *arguments, **options)
-
-    verified_passkey(connect(key), ES256)
-    send = Ctap2.send_cbor
-    monkeypatch.setattr(Ctap2, "send_cbor", older)
-    assert "Update the key" in backup("status", status=Status.REFUSED)
-    assert nestkey("info", "--json")["backup"] is None
-    assert "BACKUP" not in nestkey("passkeys", "list", typed=[PIN])
