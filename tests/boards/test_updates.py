@@ -33,6 +33,7 @@ from rig import (
     verified_login,
     verified_passkey,
 )
+from tapping import set_nfc, tap
 
 BOARD = "nrf52840dk"
 NEWER, NEWER_TEXT = 0x630000, "99.0.0"
@@ -94,6 +95,20 @@ def bench(update_key, tmp_path_factory):
 
 def erases_outside_the_store(key):
     return [it for it in key.chip.flash.operations if it.erases and it.address < STORE.start]
+
+
+def test_a_locked_key_logs_in_by_nfc_and_takes_no_update_that_way(bench):
+    key = bench.key()
+    set_nfc(connect(key), True)
+    key.wait(100)
+    verified_login(tap(key), bench.made[1][0])
+    ctap = tap(key)
+    granted = token(ctap, PERMISSION.AUTHENTICATOR_CFG)
+    with refused(ERR.NOT_ALLOWED):
+        transfer.install(ctap.device, bench.package(), granted)
+    assert not erases_outside_the_store(key)
+    key.reader.leave()
+    assert bench.check(key) == bench.version
 
 
 def restart(key):

@@ -38,6 +38,12 @@ def test_a_masked_interrupt_waits(boot, mask, unmask):
     assert run(boot(main, NOTE_EXCEPTION)) == [1, 36, 2]
 
 
+def test_leaving_a_nested_critical_section_keeps_the_interrupt_waiting(boot):
+    inner = "mrs r4, primask; cpsid i; msr primask, r4; isb"
+    main = f"{ENABLE}; cpsid i; {PEND_20}; {inner}; mark 1; cpsie i; mark 2"
+    assert run(boot(main, NOTE_EXCEPTION)) == [1, 36, 2]
+
+
 @pytest.mark.parametrize(
     ("priorities", "order"), [(0x2040, [36, 37, 0]), (0x4020, [36, 0, 37]), (0x2030, [36, 0, 37])]
 )

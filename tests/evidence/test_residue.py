@@ -24,6 +24,7 @@ from residue import (
     settled,
     signing_secrets,
     storage,
+    watched,
 )
 from rig import (
     ERR,
@@ -63,27 +64,6 @@ def key(request):
 
 def made_up(name, length=32):
     return shake_256(name.encode()).digest(length)
-
-
-def watched(protocol, secrets):
-    """A PIN protocol that adds its shared secrets to `secrets`, and all that they encrypt."""
-
-    class Watched(protocol):
-        def encapsulate(self, peer):
-            public, shared = super().encapsulate(peer)
-            secrets.append(shared)
-            return public, shared
-
-        def encrypt(self, shared, plain):
-            sealed = super().encrypt(shared, plain)
-            secrets.extend([sealed, plain.rstrip(b"\0")])
-            return sealed
-
-        def decrypt(self, shared, sealed):
-            secrets.append(sealed)
-            return super().decrypt(shared, sealed)
-
-    return Watched()
 
 
 @each_algorithm

@@ -6,7 +6,7 @@ from fido2.ctap2 import Config, LargeBlobs
 from fido2.ctap2.pin import ClientPin
 
 import backups
-from nestkey.algorithms import ALGORITHMS
+from nestkey.algorithms import ALGORITHMS, BY_NAME
 from nestkey.ceremonies.client import RP_ID, descriptor, register
 from nestkey.device.vendor import Setting, describe
 from nestkey.emulator import EmulatedKey
@@ -24,6 +24,7 @@ from rig import (
     verified_login,
     verified_passkey,
 )
+from tapping import set_nfc, tap
 
 MARGIN = 1024
 
@@ -64,6 +65,15 @@ def test_every_command_with_an_interrupt_on_top_leaves_the_margin(key, ctap):
     listing.update_user_info(descriptor(credential), user)
     listing.delete_cred(descriptor(credential))
 
+    set_nfc(ctap, True)
+    for algorithm, extended in (HYBRID_87, False), (BY_NAME["Ed25519"], True):
+        ctap = tap(key, extended=extended, polls=True)
+        credential, _ = verified_passkey(ctap, algorithm, extensions=every_extension(Salts(ctap)))
+        verified_login(tap(key, extended=extended), credential)
+    Ctap1(key.tap()).authenticate(bytes(32), bytes(32), made.key_handle)
+    key.reader.leave()
+    key.wait(10)
+
     check_margin(key)
 
 
@@ -82,6 +92,12 @@ def test_backup_with_an_interrupt_on_top_leaves_the_margin(image, key):
 
 
 def check_margin(key):
+    """`worst_stack` adds the deepest interrupt, so one tap puts NFC's on top of any command."""
+    set_nfc(connect(key), True)
+    register(tap(key), HYBRID_87)
+    key.reader.deselect()
+    key.reader.leave()
+    key.wait(10)
     room = key.chip.stack_top - RAM_START
     print(f"{key.worst_stack} of {room} bytes of stack")
     assert key.peak_stack <= key.worst_stack <= room - MARGIN

@@ -52,6 +52,27 @@ def signing_secrets(algorithm, seed):
     return [seed, *p256(inner), *ml_dsa(outer)]
 
 
+def watched(protocol, secrets):
+    """A PIN protocol that adds its shared secrets to `secrets`, and all that they encrypt."""
+
+    class Watched(protocol):
+        def encapsulate(self, peer):
+            public, shared = super().encapsulate(peer)
+            secrets.append(shared)
+            return public, shared
+
+        def encrypt(self, shared, plain):
+            sealed = super().encrypt(shared, plain)
+            secrets.extend([sealed, plain.rstrip(b"\0")])
+            return sealed
+
+        def decrypt(self, shared, sealed):
+            secrets.append(sealed)
+            return super().decrypt(shared, sealed)
+
+    return Watched()
+
+
 def found(secrets, memory):
     """Each secret of which `memory` holds a piece, in hex, and the offset of that piece."""
     places = {}

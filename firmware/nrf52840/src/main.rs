@@ -1,7 +1,7 @@
 //! The security key on a bare nRF52840.
 //!
-//! Commands run in thread mode, as straight-line code. USB and the panel are tasks in a software
-//! interrupt above it.
+//! Commands run in thread mode, as straight-line code. USB, NFC and the panel are tasks in a
+//! software interrupt above it.
 
 #![no_std]
 #![no_main]
@@ -10,6 +10,7 @@ mod chip;
 mod flash;
 mod header;
 mod link;
+mod nfc;
 mod panel;
 mod platform;
 mod plug;
@@ -19,15 +20,16 @@ mod usb;
 mod wipe;
 
 use embassy_executor::InterruptExecutor;
-use embassy_nrf::interrupt;
 use embassy_nrf::interrupt::{InterruptExt, Priority};
-use nestkey_authenticator::{Authenticator, Firmware, Platform};
+use embassy_nrf::peripherals::{NFCT, USBD};
+use embassy_nrf::{Peri, interrupt};
+use nestkey_authenticator::{Authenticator, Config, Firmware, Platform, Transport};
 use nestkey_bootloader::{partition, write_protect};
 use nestkey_layout::{BOARD, LOCKED, MAP};
 use nestkey_store::{LogStore, REGION_LEN};
 
 use crate::flash::Flash;
-use crate::link::{CommandLink, NoLink};
+use crate::link::NoLink;
 use crate::panel::Person;
 use crate::platform::{Noise, Rtc};
 use crate::plug::Plug;
@@ -37,6 +39,11 @@ use crate::update::{Idle, Updates};
 core::arch::global_asm!(include_str!("memory.s"), options(raw));
 
 const _: () = assert!((MAP.store.end - MAP.counter.start) as usize == REGION_LEN);
+
+const CONFIG: Config = match BOARD.antenna {
+    true => Config::DEFAULT.with_transports(&[Transport::Usb, Transport::Nfc]),
+    false => Config::DEFAULT,
+};
 
 static TASKS: InterruptExecutor = InterruptExecutor::new();
 
@@ -54,7 +61,7 @@ fn main() -> ! {
     let peripherals = chip::init();
     chip::start_watchdog(peripherals.WDT);
     link::init();
-    start_tasks(peripherals.USBD);
+    start_tasks(peripherals.USBD, peripherals.NFCT);
 
     let flash = Flash::shared(peripherals.NVMC);
     let firmware = Firmware {
@@ -69,12 +76,13 @@ fn main() -> ! {
     } else {
         store.mount(&mut chip::feed_watchdog);
     }
-    let mut authenticator = Authenticator::new(firmware);
+    let mut authenticator = Authenticator::with_config(firmware, &CONFIG);
     let mut plug = Plug::at_start(&mut authenticator);
     let mut noise = Noise::new(peripherals.RNG);
 
     // Mounting and the first call of `idle` handle secrets too.
     let mut stack_is_clean = false;
+    let mut settings_are_known = false;
     loop {
         chip::feed_watchdog();
         let mut platform = Platform {
@@ -93,32 +101,38 @@ fn main() -> ! {
         if updates.idle(faults) == Idle::JustConfirmed {
             // The last image can no longer come back, so the store may move to a newer format.
             store.mount(&mut chip::feed_watchdog);
-            stack_is_clean = false;
+            (stack_is_clean, settings_are_known) = (false, false);
             continue;
+        }
+        if !core::mem::replace(&mut settings_are_known, true) {
+            nfc::follow_setting(&mut authenticator, &mut platform);
+        }
+        if nfc::idle(&mut authenticator, &mut platform) {
+            stack_is_clean = false;
         }
         if !core::mem::replace(&mut stack_is_clean, true) {
             wipe::dead_stack();
         }
         wipe::after_traffic();
         plug.watch(&mut authenticator, &mut platform);
-        let Some(mut request) = link::next_request() else {
+        let Some((mut request, mut link)) = link::next_request() else {
             link::doze();
             continue;
         };
 
-        let mut link = CommandLink::new();
         platform.link = &mut link;
         // The command may be a guess, which a crash must not take back.
-        plug.keep_wrong_pins(authenticator.wrong_pins() + 1);
+        plug::keep_wrong_pins(authenticator.wrong_pins() + 1);
         let len = authenticator.answer_with(&mut platform, &mut request, &mut updates);
-        plug.keep_wrong_pins(authenticator.wrong_pins());
+        plug::keep_wrong_pins(authenticator.wrong_pins());
         wipe::dead_stack();
-        link::respond(request, len);
+        link.respond(request, len);
+        settings_are_known = false;
     }
 }
 
 #[inline(never)]
-fn start_tasks(usbd: embassy_nrf::Peri<'static, embassy_nrf::peripherals::USBD>) {
+fn start_tasks(usbd: Peri<'static, USBD>, nfct: Peri<'static, NFCT>) {
     // The drivers' own interrupts only wake tasks. At one priority none nests on another, which
     // bounds the stack.
     for line in [
@@ -133,4 +147,8 @@ fn start_tasks(usbd: embassy_nrf::Peri<'static, embassy_nrf::peripherals::USBD>)
     let spawner = TASKS.start(interrupt::EGU0_SWI0);
     spawner.spawn(usb::run(usbd).expect("spawned once"));
     spawner.spawn(panel::run().expect("spawned once"));
+    if BOARD.antenna {
+        nfc::init(nfct, Priority::P1);
+        spawner.spawn(nfc::run().expect("spawned once"));
+    }
 }

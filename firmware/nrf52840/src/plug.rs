@@ -4,8 +4,9 @@
 //! wrong PINs and allows a reset for ten seconds, so nothing that a host can cause may pass for it.
 //! And a DK on its debugger's port keeps running when its own cable is pulled, which must count.
 //!
-//! GPREGRET2 outlasts a software reset or a lockup, and nothing else. It holds a mark for as long
-//! as the key is plugged in, and the count of wrong PINs.
+//! GPREGRET2 outlasts a software reset or a lockup, and nothing else. It holds a mark until the
+//! cable is pulled, and the count of wrong PINs. A kit on a battery keeps both too, since PINs also
+//! come by NFC.
 
 use core::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
@@ -17,7 +18,7 @@ use nestkey_authenticator::{Authenticator, Platform};
 use crate::link;
 
 // Nordic's bootloader has a use for the bits outside 0x56.
-const PLUGGED_IN: u8 = 0x40;
+const STARTED: u8 = 0x40;
 const WRONG_PINS_SHIFT: u32 = 1;
 const MAX_WRONG_PINS: u8 = 3;
 
@@ -52,15 +53,14 @@ impl Plug {
         if !reasons.resetpin() {
             if reasons.dog() {
                 key.resume(MAX_WRONG_PINS);
-            } else if retained & PLUGGED_IN != 0 {
+            } else if retained & STARTED != 0 {
                 key.resume(retained >> WRONG_PINS_SHIFT & MAX_WRONG_PINS);
             }
         }
-        let plug = Self { is_in: has_vbus() };
-        plug.keep_wrong_pins(key.wrong_pins());
+        keep_wrong_pins(key.wrong_pins());
         // Reasons add up until they are cleared.
         POWER.resetreas().write_value(reasons);
-        plug
+        Self { is_in: has_vbus() }
     }
 
     /// Call just before taking a request. No flash operation is under way then.
@@ -75,17 +75,14 @@ impl Plug {
         if !self.is_in && has_vbus() {
             self.is_in = true;
             key.replug(platform);
-            self.keep_wrong_pins(key.wrong_pins());
+            keep_wrong_pins(key.wrong_pins());
         }
     }
+}
 
-    /// Sets the count that the next start will find, unless the key is plugged in anew.
-    pub fn keep_wrong_pins(&self, count: u8) {
-        retain(match self.is_in {
-            true => PLUGGED_IN | count.min(MAX_WRONG_PINS) << WRONG_PINS_SHIFT,
-            false => 0,
-        });
-    }
+/// Sets the count that the next start will find, unless the key is plugged in anew.
+pub fn keep_wrong_pins(count: u8) {
+    retain(STARTED | count.min(MAX_WRONG_PINS) << WRONG_PINS_SHIFT);
 }
 
 pub fn has_vbus() -> bool {

@@ -20,7 +20,7 @@ pub fn dead_stack() {
     below_the_caller(RAM.len());
 }
 
-/// Once a transaction is over, zeroes the stack on which the USB task has copied its reports.
+/// Once a transaction is over, zeroes the stack on which the tasks have copied reports and frames.
 #[inline(never)]
 pub fn after_traffic() {
     if link::has_fallen_quiet() {

@@ -35,6 +35,7 @@ _WHOLE_KEY = (
     "requirements.lock",
     "tools/dev/bench/backup.py",
     "tools/dev/bench/commands.py",
+    "tools/dev/bench/nfc.py",
     "tools/nestkey/algorithms.py",
     "tools/nestkey/backup/*.py",
     "tools/nestkey/boards/*.py",

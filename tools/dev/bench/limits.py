@@ -13,7 +13,7 @@ PEER_TOLERANCE = 0.03
 #: both over its baseline and around a board's published figure.
 WAITS_TOLERANCE = 0.1
 
-#: Modelled cycles or bytes that a figure must never pass, whatever the baseline says.
+#: Modelled cycles, ms or bytes that a figure must never pass, whatever the baseline says.
 LIMITS = {
     "ml-dsa/44/sign/shipped/cycles": 4_300_000,
     "ml-dsa/65/sign/shipped/cycles": 6_700_000,
@@ -29,6 +29,12 @@ LIMITS = {
     "image/rest of a login/hybrid-87": 300_000,
     "image/bytes": 220_000,
     "image/peak RAM": 65_536,
+    "nfc/cost/bytes": 12_000,
+    "nfc/cost/percent more cycles in a USB login": 2,
+    "nfc/extended APDUs/register": 1_500,
+    "nfc/extended APDUs/login": 1_000,
+    "nfc/short APDUs/register": 1_500,
+    "nfc/short APDUs/login": 1_000,
     "backup/flash/bytes": 30_000,
 }
 #: What a backup and a restore of any size must keep to. The quick form takes only the small one.

@@ -10,7 +10,7 @@ from rich.console import Console
 from rich.progress import track
 
 from dev import build
-from dev.bench import backup, commands, plots, primitives, quoted, tables
+from dev.bench import backup, commands, nfc, plots, primitives, quoted, tables
 from dev.bench.build import peers_elf, routines_elf
 from dev.bench.cache import Measurement
 from dev.bench.calls import LEVELS
@@ -71,6 +71,9 @@ def of_images(quick: bool) -> Iterator[Measurement]:
     yield Measurement(("backup", "flash"), backup.flash, (image,))
     for count in (50,) if quick else (50, 500):
         yield Measurement(("backup", "passkeys", str(count)), backup.transfer, (image, count))
+    yield Measurement(("nfc", "cost"), nfc.cost, (image, build.build(nfc.BOARD_WITHOUT)))
+    for reader in [*nfc.READERS][: 2 if quick else None]:
+        yield Measurement(("nfc", reader), nfc.ceremonies, (image, reader, 8 if quick else 100))
     if quick:
         return
     for name in (algorithm.name for algorithm in ALGORITHMS):

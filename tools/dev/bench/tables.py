@@ -13,7 +13,8 @@ _LEVEL_NAMES = [f"ML-DSA-{level}" for level in LEVELS]
 
 def markdown(figures: Figures) -> str:
     full = _whole_algorithms(figures) if "algorithms" in figures else ()
-    return "\n".join([*_primitives(figures), *_image(figures), _backup(figures["backup"]), *full])
+    parts = *_primitives(figures), *_image(figures), _backup(figures["backup"]), *_nfc(figures)
+    return "\n".join([*parts, *full])
 
 
 def _table(title: str, heads: Iterable[str], rows: Iterable[Iterable[object]]) -> str:
@@ -81,6 +82,18 @@ def _backup(figures: Figures) -> str:
     ]
     title = "Backup over USB, with three recovery keys, the longest names and ten large blobs"
     return _table(title, ["Passkeys", "Command", "Modelled", "Presses", "Longest silence"], rows)
+
+
+def _nfc(figures: Figures) -> Iterator[str]:
+    readers = dict(figures["nfc"])
+    cost = readers.pop("cost")
+    rows = [[name, f"{it['register']:.0f}", f"{it['login']:.0f}"] for name, it in readers.items()]
+    title = "hybrid-87 over NFC, from the tap to the last byte: the mean, in modelled ms"
+    yield _table(title, ["", "Registration", "Login"], rows)
+    more = cost["percent more cycles in a USB login"]
+    row = [f"{cost['bytes']:,} bytes", f"{cost['static RAM']:,} bytes", f"{more:+.1f}%"]
+    heads = ["Flash", "Static RAM", "Cycles of a silent ES256 login over USB"]
+    yield _table("What NFC adds, against the image of a board with no antenna", heads, [row])
 
 
 def _whole_algorithms(figures: Figures) -> Iterator[str]:

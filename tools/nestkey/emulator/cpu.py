@@ -247,6 +247,7 @@ class Cpu:
             self._code_is_stale = False
             meter.forget_code()
         meter.deadline, meter.halt, self._exception = deadline, Halt.RUNNING, None
+        meter.just_resumed = True
         try:
             self.engine.emu_start(self._pc.read()[0] | 1, 0)
         except UcError as error:

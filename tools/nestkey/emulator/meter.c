@@ -51,6 +51,7 @@ struct meter {
     bool fpu_enabled;
     bool event;
     bool pause_on_unmask;
+    bool just_resumed;
     struct block *blocks; // one for each halfword of flash
     void (*price)(uint32_t address, uint32_t size);
     uc_err (*emu_stop)(uc_engine *uc);
@@ -102,7 +103,8 @@ void on_block(uc_engine *uc, uint64_t address, uint32_t size, struct meter *mete
     struct block *block = &meter->blocks[address / 2];
 
     bool due = meter->cycles >= meter->deadline ||
-               (meter->pause_on_unmask && (previous->effect & UNMASKS));
+               (meter->pause_on_unmask && !meter->just_resumed && (previous->effect & UNMASKS));
+    meter->just_resumed = false;
     if (due && !(previous->effect & ENDS_INSIDE_IT)) {
         halt(uc, meter, PAUSED);
         return;

@@ -75,6 +75,8 @@ class Meter(ctypes.Structure):
     event: bool
     #: Whether to pause after an instruction that may unmask interrupts.
     pause_on_unmask: bool
+    #: Whether no block has run since the last pause, which then needs no repeating.
+    just_resumed: bool
     #: The block that the last cycles were put down to.
     payer: int
     traced: int
@@ -91,6 +93,7 @@ class Meter(ctypes.Structure):
         ("fpu_enabled", ctypes.c_bool),
         ("event", ctypes.c_bool),
         ("pause_on_unmask", ctypes.c_bool),
+        ("just_resumed", ctypes.c_bool),
         ("blocks", ctypes.POINTER(_Block)),
         ("price", _Price),
         ("emu_stop", ctypes.c_void_p),
