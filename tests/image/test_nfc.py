@@ -5,7 +5,7 @@ from itertools import pairwise
 
 import pytest
 from fido2.ctap1 import APDU, ApduError, Ctap1
-from fido2.ctap2 import LargeBlobs
+from fido2.ctap2 import Config, LargeBlobs
 from fido2.ctap2.base import Ctap2
 from fido2.ctap2.pin import ClientPin, PinProtocolV1
 from fido2.hid import CTAPHID
@@ -71,6 +71,12 @@ def test_the_radio_is_off_until_the_owner_turns_it_on_and_a_reset_turns_it_off(i
     assert answers()
     connect(key).reset()
     assert not answers()
+
+
+def test_select_stops_offering_u2f_as_soon_as_always_uv_is_on(key):
+    ctap = tap(key)
+    Config(ctap, *token(ctap, PERMISSION.AUTHENTICATOR_CFG)).toggle_always_uv()
+    assert key.tap().applet_version == b"FIDO_2_0"
 
 
 def test_a_board_with_no_antenna_has_no_driver_and_refuses_the_setting():

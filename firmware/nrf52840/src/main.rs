@@ -120,6 +120,7 @@ fn main() -> ! {
             continue;
         };
 
+        settings_are_known = nfc::keeps_setting(&request);
         platform.link = &mut link;
         // The command may be a guess, which a crash must not take back.
         plug::keep_wrong_pins(authenticator.wrong_pins() + 1);
@@ -127,7 +128,6 @@ fn main() -> ! {
         plug::keep_wrong_pins(authenticator.wrong_pins());
         wipe::dead_stack();
         link.respond(request, len);
-        settings_are_known = false;
     }
 }
 

@@ -13,6 +13,7 @@ use embassy_nrf::peripherals::NFCT;
 use embassy_nrf::{Peri, bind_interrupts, nfct};
 use embassy_time::{Instant, Timer};
 use nestkey_authenticator::{Authenticator, Nfc, Platform};
+use nestkey_ctaphid::{Protocol, Request};
 use nestkey_layout::BOARD;
 use nestkey_nfc::Step;
 
@@ -21,6 +22,8 @@ use radio::{Event, Radio};
 
 /// A UID that starts with this is a random one (ISO 14443-3), which tells no key from another.
 const RANDOM_UID: u8 = 0x08;
+/// CTAP2's command for a login.
+const GET_ASSERTION: u8 = 0x02;
 
 static IS_ON: AtomicBool = AtomicBool::new(false);
 /// The UID for the next field. The task cannot draw one, since commands use the noise source.
@@ -61,6 +64,11 @@ pub fn follow_setting(key: &mut Authenticator, platform: &mut Platform) {
     if IS_ON.swap(is_on, Relaxed) != is_on {
         link::wake_card();
     }
+}
+
+/// Whether `request` is sure to leave the setting alone. That spares a login two reads of the store.
+pub fn keeps_setting(request: &Request) -> bool {
+    request.protocol() == Protocol::U2f || request.message().starts_with(&[GET_ASSERTION])
 }
 
 /// Call between commands. It has the key forget a reader that has gone, and says if one had.
