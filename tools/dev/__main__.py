@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from dev import build, checkout, checks, demo, fuzz, licences, packages, release, sabotage
+from dev import build, checkout, checks, demo, fuzz, licences, npm, packages, release, sabotage
 from nestkey import boards, cli
 from nestkey.cli import flash as flashing
 from nestkey.cli.terminal import YesOption
@@ -121,6 +121,12 @@ def packages_command(
 ) -> None:
     """Write the packages that websites install: for Python, JavaScript and Go."""
     print(*packages.write(output), sep="\n")
+
+
+@app.command("js")
+def js_command() -> None:
+    """Build tools/js in place, for `npm test` and `npm run bench` there."""
+    npm.build()
 
 
 @app.command("licences")

@@ -17,6 +17,7 @@ from nestkey.flashing import programs
 ROOT = Path(__file__).resolve().parents[2]
 FIRMWARE = ROOT / "firmware"
 GO = ROOT / "tools" / "go"
+JS = ROOT / "tools" / "js"
 BUILD = ROOT / "build"
 DIST = ROOT / "dist"
 #: Cargo's target folders.
@@ -25,6 +26,7 @@ CHIP_OUTPUT = BUILD / "firmware"
 
 HARD_FLOAT = "thumbv7em-none-eabihf"
 SOFT_FLOAT = "thumbv7em-none-eabi"
+WASM = "wasm32-unknown-unknown"
 #: No firmware of ours is built for it, but the library crates serve it.
 CORTEX_M33 = "thumbv8m.main-none-eabihf"
 

@@ -11,8 +11,8 @@ from enum import StrEnum
 from functools import partial
 from pathlib import Path
 
-from dev import checkout, fuzz, licences
-from dev.checkout import FIRMWARE, GO, HARD_FLOAT, ROOT, SOFT_FLOAT
+from dev import checkout, fuzz, licences, npm
+from dev.checkout import FIRMWARE, GO, HARD_FLOAT, JS, ROOT, SOFT_FLOAT
 from nestkey.errors import Failure
 
 Command = tuple[Path, list[str]]
@@ -101,6 +101,7 @@ def _commands(stage: Stage) -> Iterator[Command]:
             yield ROOT, [*_PYTHON, "pytest", "-q", "-rsfE", "--durations=15", *workers]
             # pytest runs them, and lists its skips. This repeats the fact at the very end.
             _has("go", "the tests of the Go module")
+            _has("npm", "the tests of the npm package")
         case Stage.LINT:
             yield from _lints()
         case Stage.RUST:
@@ -136,6 +137,10 @@ def _lints() -> Iterator[Command]:
     if _has("go", "gofmt and go vet"):
         yield GO, ["gofmt", "-d", "."]
         yield GO, ["go", "vet", "./..."]
+    if _has("npm", "Biome and tsc"):
+        npm.install()
+        yield JS, ["npm", "run", "--silent", "lint"]
+        yield JS, ["npm", "run", "--silent", "types"]
     if not _has("cargo-deny", "the check of licences and sources"):
         return
     for folder in _WORKSPACES:

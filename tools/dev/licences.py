@@ -10,7 +10,7 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
 from dev import build
-from dev.checkout import FIRMWARE, HARD_FLOAT, ROOT
+from dev.checkout import FIRMWARE, HARD_FLOAT, JS, ROOT, WASM
 from nestkey.flashing import programs
 
 INVENTORY = ROOT / "third_party" / "inventory.md"
@@ -31,6 +31,8 @@ def inventory() -> str:
     sections = {
         "In the firmware": _in_firmware(),
         "In the virtual key, on Linux": _in_virtual_key(),
+        "In the npm package's WebAssembly": _in_webassembly(),
+        "Installed with the npm package": _npm_packages(),
         "Installed with the `nestkey` tool and its emulator, on Linux": _distributions(),
     }
     lines = ["# Licence inventory", "", "`./deploy.py licences` writes this file."]
@@ -50,6 +52,11 @@ def virtual_key_notices() -> str:
     return _notices("nestkey-virtual holds Rust's standard library", _in_virtual_key())
 
 
+def webassembly_notices() -> str:
+    """The licence texts that must go with the npm package."""
+    return _notices("core.wasm holds Rust's core library", _in_webassembly())
+
+
 def _notices(opening: str, crates: dict[Dependency, Path]) -> str:
     parts = [f"{opening} (MIT OR Apache-2.0) and these crates.\n"]
     for crate, folder in sorted(crates.items()):
@@ -65,6 +72,19 @@ def _in_firmware() -> dict[Dependency, Path]:
 
 def _in_virtual_key() -> dict[Dependency, Path]:
     return _crates(ROOT, _HOST, "nestkey-virtual")
+
+
+def _in_webassembly() -> dict[Dependency, Path]:
+    return _crates(ROOT, WASM, "nestkey-wasm")
+
+
+def _npm_packages() -> set[Dependency]:
+    locked = json.loads((JS / "package-lock.json").read_text("utf-8"))["packages"]
+    return {
+        Dependency(path.rpartition("node_modules/")[2], fields["version"], fields["license"])
+        for path, fields in locked.items()
+        if path and not fields.get("dev")
+    }
 
 
 def _crates(workspace: Path, target: str, *packages: str) -> dict[Dependency, Path]:

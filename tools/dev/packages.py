@@ -8,7 +8,7 @@ import tomllib
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from dev import build, checkout, licences
+from dev import build, checkout, licences, npm
 from dev.checkout import ROOT
 from nestkey import system
 from nestkey.errors import Failure
@@ -16,7 +16,11 @@ from nestkey.errors import Failure
 
 def write(folder: Path) -> list[Path]:
     """Write every package that this computer can build, and return the paths."""
-    return [*wheels(folder), go_module(folder)]
+    written = [*wheels(folder), go_module(folder)]
+    if shutil.which("npm"):
+        return [*written, *npm.pack(folder)]
+    print("Skipped the npm package: npm is not installed.", file=sys.stderr)
+    return written
 
 
 def wheels(folder: Path) -> list[Path]:

@@ -2,6 +2,8 @@
 //! that the command uses.
 
 mod ctap2;
+#[cfg(feature = "unstable-test-key")]
+mod test_key;
 mod vendor;
 
 use nestkey_ctaphid::{Protocol, Request};
