@@ -1,6 +1,12 @@
 //! AES-256-GCM in place, on a text that ends in its tag. Large-blob entries use it too.
 
-use aes_gcm::{AeadInOut, Aes256Gcm, KeyInit};
+use aes_gcm::aes::Aes256;
+use aes_gcm::aes::cipher::consts::{U1, U12, U16};
+use aes_gcm::aes::cipher::{
+    Block, BlockCipherEncBackend, BlockCipherEncClosure, BlockCipherEncrypt, BlockSizeUser, InOut,
+    ParBlocksSizeUser,
+};
+use aes_gcm::{AeadInOut, AesGcm, KeyInit};
 
 use crate::error::Error;
 
@@ -8,13 +14,13 @@ use crate::error::Error;
 pub const TAG_LEN: usize = 16;
 
 /// A key, ready for use.
-pub struct Cipher(Aes256Gcm);
+pub struct Cipher(AesGcm<BlockByBlock, U12>);
 
 impl Cipher {
     /// Expands `key`.
     #[inline(never)]
     pub fn new(key: &[u8; 32]) -> Self {
-        Self(Aes256Gcm::new(key.into()))
+        Self(BlockByBlock(Aes256::new(key.into())).into())
     }
 
     /// Encrypts all but the last [`TAG_LEN`] bytes of `text`, which become the tag.
@@ -48,5 +54,29 @@ impl Cipher {
             .decrypt_inout_detached(nonce.into(), associated_data, text.into(), (&*tag).into())
             .or(Err(Error::Damaged))?;
         Ok(text)
+    }
+}
+
+/// AES without its code for two blocks at once, which would take another 3 kB of flash.
+struct BlockByBlock(Aes256);
+
+impl BlockSizeUser for BlockByBlock {
+    type BlockSize = U16;
+}
+
+impl ParBlocksSizeUser for BlockByBlock {
+    type ParBlocksSize = U1;
+}
+
+impl BlockCipherEncBackend for BlockByBlock {
+    #[inline(never)]
+    fn encrypt_block(&self, block: InOut<Block<Self>>) {
+        self.0.encrypt_block_inout(block);
+    }
+}
+
+impl BlockCipherEncrypt for BlockByBlock {
+    fn encrypt_with_backend(&self, work: impl BlockCipherEncClosure<BlockSize = U16>) {
+        work.call(self);
     }
 }

@@ -45,8 +45,9 @@ pub(crate) fn encapsulate(
     let randomness: &Halves<32> = transmute_ref!(randomness);
     let ciphertext: &mut Halves<1088> = transmute_mut!(ciphertext);
     let of_lattice = encapsulate_lattice(public_key, &randomness.lattice, ciphertext)?;
-    let of_curve = x25519::shared_secret(&randomness.curve, &public_key.curve);
-    let of_curve = of_curve.or(Err(Error::InvalidKey))?;
+    let mut of_curve = SharedSecret::default();
+    x25519::shared_secret(&randomness.curve, &public_key.curve, &mut of_curve)
+        .or(Err(Error::InvalidKey))?;
     ciphertext.curve = x25519::public_key(&randomness.curve);
     Ok(combine([
         &of_lattice,
@@ -67,8 +68,9 @@ pub(crate) fn decapsulate(
     with_lattice_key(&secret.lattice, &mut |key| {
         *of_lattice = key.decapsulate((&ciphertext.lattice).into()).into();
     });
-    let of_curve = x25519::shared_secret(&secret.curve, &ciphertext.curve);
-    let of_curve = of_curve.or(Err(Error::Damaged))?;
+    let mut of_curve = SharedSecret::default();
+    x25519::shared_secret(&secret.curve, &ciphertext.curve, &mut of_curve)
+        .or(Err(Error::Damaged))?;
     let ours = x25519::public_key(&secret.curve);
     Ok(combine([&of_lattice, &of_curve, &ciphertext.curve, &ours]))
 }

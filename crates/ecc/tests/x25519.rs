@@ -12,7 +12,8 @@ fn each_shared_secret_is_wycheproofs_unless_it_is_zero() {
         let expected = (shared != [0; 32])
             .then_some(shared)
             .ok_or(Error::InvalidPoint);
-        let found = x25519::shared_secret(&secret, &peer).map(|it| *it);
+        let mut out = [0; 32];
+        let found = x25519::shared_secret(&secret, &peer, &mut out).map(|()| out);
         assert_eq!(found, expected, "case {}", test.tc_id);
         refused += usize::from(found.is_err());
     }
