@@ -5,6 +5,7 @@ import backups
 from backups import PUBLIC, SEED
 from nestkey.emulator.tock import TockKey
 from rig import ERR, ES256, HYBRID_87, refused, replug
+from silences import check_silences
 
 
 def test_a_long_press_turns_backup_on_and_a_spare_restores_it(tab, key):
@@ -19,4 +20,5 @@ def test_a_long_press_turns_backup_on_and_a_spare_restores_it(tab, key):
     backups.restore(replug(spare), file)
     backups.check(replug(spare), described)
     for it in key, spare:
+        check_silences(it)
         assert it.kernel.peak_ram + 512 <= len(it.kernel.bundle.ram) - 1024

@@ -25,4 +25,4 @@ pub use aead::TAG_LEN;
 pub use error::Error;
 pub use file::{Checksum, FileKey, MAGIC, MAX_PIECES, MAX_PLAINTEXT_LEN, MAX_RECOVERY_KEYS};
 pub use recovery::SEALED_KEY_LEN;
-pub use x_wing::PUBLIC_KEY_LEN;
+pub use x_wing::{Checkpoint, PUBLIC_KEY_LEN};

@@ -10,7 +10,7 @@ use zeroize::Zeroizing;
 use crate::aead::{Cipher, TAG_LEN};
 use crate::error::Error;
 use crate::file::FileKey;
-use crate::x_wing::{self, CIPHERTEXT_LEN, PUBLIC_KEY_LEN, SharedSecret};
+use crate::x_wing::{self, CIPHERTEXT_LEN, Checkpoint, PUBLIC_KEY_LEN, SharedSecret};
 
 /// The bytes in a sealed file key.
 pub const SEALED_KEY_LEN: usize = CIPHERTEXT_LEN + WRAPPED_LEN;
@@ -25,8 +25,8 @@ const BASE_MODE: &[u8] = &[0];
 pub type Fingerprint = [u8; 16];
 
 /// Writes the public half of the recovery key `seed`.
-pub fn public_key(seed: &[u8; 32], out: &mut [u8; PUBLIC_KEY_LEN]) {
-    x_wing::public_key(seed, out);
+pub fn public_key(seed: &[u8; 32], out: &mut [u8; PUBLIC_KEY_LEN], checkpoint: Checkpoint) {
+    x_wing::public_key(seed, out, checkpoint);
 }
 
 /// The start of the key's SHA-256.
@@ -44,9 +44,10 @@ pub fn seal(
     file_key: &FileKey,
     randomness: &[u8; 64],
     out: &mut [u8; SEALED_KEY_LEN],
+    checkpoint: Checkpoint,
 ) -> Result<(), Error> {
     let (ciphertext, wrapped) = out.split_first_chunk_mut().ok_or(Error::Damaged)?;
-    let shared = x_wing::encapsulate(public_key, randomness, ciphertext)?;
+    let shared = x_wing::encapsulate(public_key, randomness, ciphertext, checkpoint)?;
     wrapped[..size_of::<FileKey>()].copy_from_slice(&file_key.0);
     with_context(&shared, &mut |cipher, nonce| cipher.seal(nonce, wrapped))
 }
@@ -59,9 +60,10 @@ pub fn open(
     seed: &[u8; 32],
     sealed: &[u8; SEALED_KEY_LEN],
     file_key: &mut FileKey,
+    checkpoint: Checkpoint,
 ) -> Result<(), Error> {
     let (ciphertext, wrapped) = sealed.split_first_chunk().ok_or(Error::Damaged)?;
-    let shared = x_wing::decapsulate(seed, ciphertext)?;
+    let shared = x_wing::decapsulate(seed, ciphertext, checkpoint)?;
     with_context(&shared, &mut |cipher, nonce| {
         let text = &mut Zeroizing::new([0; WRAPPED_LEN]);
         text.copy_from_slice(wrapped);

@@ -16,6 +16,8 @@ pub const PUBLIC_KEY_LEN: usize = size_of::<Halves<1184>>();
 pub(crate) const CIPHERTEXT_LEN: usize = size_of::<Halves<1088>>();
 const LABEL: &[u8] = br"\.//^\";
 
+/// Called between the slow steps, so that keepalives can go out.
+pub type Checkpoint<'a> = &'a mut dyn FnMut();
 pub(crate) type SharedSecret = Zeroizing<[u8; 32]>;
 
 /// A public key, a ciphertext, an expanded seed or the randomness of an encapsulation.
@@ -26,13 +28,14 @@ struct Halves<const N: usize> {
     curve: [u8; 32],
 }
 
-pub(crate) fn public_key(seed: &[u8; 32], out: &mut [u8; PUBLIC_KEY_LEN]) {
+pub(crate) fn public_key(seed: &[u8; 32], out: &mut [u8; PUBLIC_KEY_LEN], checkpoint: Checkpoint) {
     let expanded = expand(seed);
     let secret: &Halves<64> = transmute_ref!(&*expanded);
     let out: &mut Halves<1184> = transmute_mut!(out);
     with_lattice_key(&secret.lattice, &mut |key| {
         out.lattice = key.encapsulation_key().to_bytes().into();
     });
+    checkpoint();
     out.curve = x25519::public_key(&secret.curve);
 }
 
@@ -40,15 +43,19 @@ pub(crate) fn encapsulate(
     public_key: &[u8; PUBLIC_KEY_LEN],
     randomness: &[u8; 64],
     ciphertext: &mut [u8; CIPHERTEXT_LEN],
+    checkpoint: Checkpoint,
 ) -> Result<SharedSecret, Error> {
     let public_key: &Halves<1184> = transmute_ref!(public_key);
     let randomness: &Halves<32> = transmute_ref!(randomness);
     let ciphertext: &mut Halves<1088> = transmute_mut!(ciphertext);
     let of_lattice = encapsulate_lattice(public_key, &randomness.lattice, ciphertext)?;
+    checkpoint();
     let mut of_curve = SharedSecret::default();
     x25519::shared_secret(&randomness.curve, &public_key.curve, &mut of_curve)
         .or(Err(Error::InvalidKey))?;
+    checkpoint();
     ciphertext.curve = x25519::public_key(&randomness.curve);
+    checkpoint();
     Ok(combine([
         &of_lattice,
         &of_curve,
@@ -60,18 +67,23 @@ pub(crate) fn encapsulate(
 pub(crate) fn decapsulate(
     seed: &[u8; 32],
     ciphertext: &[u8; CIPHERTEXT_LEN],
+    checkpoint: Checkpoint,
 ) -> Result<SharedSecret, Error> {
     let expanded = expand(seed);
     let secret: &Halves<64> = transmute_ref!(&*expanded);
     let ciphertext: &Halves<1088> = transmute_ref!(ciphertext);
     let mut of_lattice = SharedSecret::default();
     with_lattice_key(&secret.lattice, &mut |key| {
+        checkpoint();
         *of_lattice = key.decapsulate((&ciphertext.lattice).into()).into();
     });
+    checkpoint();
     let mut of_curve = SharedSecret::default();
     x25519::shared_secret(&secret.curve, &ciphertext.curve, &mut of_curve)
         .or(Err(Error::Damaged))?;
+    checkpoint();
     let ours = x25519::public_key(&secret.curve);
+    checkpoint();
     Ok(combine([&of_lattice, &of_curve, &ciphertext.curve, &ours]))
 }
 

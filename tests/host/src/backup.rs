@@ -31,7 +31,7 @@ const STANZA_LEN: usize = 16 + SEALED_KEY_LEN;
 /// The public half of the recovery key whose seed is 32 of this byte.
 pub fn public_key(seed: u8) -> Vec<u8> {
     let mut key = [0; PUBLIC_KEY_LEN];
-    recovery::public_key(&[seed; 32], &mut key);
+    recovery::public_key(&[seed; 32], &mut key, &mut || {});
     key.to_vec()
 }
 
@@ -55,6 +55,7 @@ impl File {
             &file_key,
             &[8; 64],
             &mut sealed,
+            &mut || {},
         )
         .unwrap();
         let seal = |(number, plaintext): (usize, &Vec<u8>)| {
@@ -77,7 +78,13 @@ impl File {
     pub fn open(&self, seed: u8) -> Option<Vec<Vec<u8>>> {
         let mut file_key = FileKey([0; 32]);
         self.sealed_keys.iter().find(|it| {
-            recovery::open(&[seed; 32], it[..].try_into().unwrap(), &mut file_key).is_ok()
+            recovery::open(
+                &[seed; 32],
+                it[..].try_into().unwrap(),
+                &mut file_key,
+                &mut || {},
+            )
+            .is_ok()
         })?;
         let open = |(number, piece): (usize, &Vec<u8>)| {
             let is_last = number + 1 == self.pieces.len();

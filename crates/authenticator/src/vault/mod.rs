@@ -62,6 +62,11 @@ impl<'a> Vault<'a> {
         Ok(self.records.status()?)
     }
 
+    /// Lets a keepalive out, in slow work that is not to be cancelled.
+    pub(crate) fn keep_alive(&self) {
+        (self.keepalive)();
+    }
+
     /// What damaged flash has cost, until the owner dismisses it.
     pub(crate) fn damage(&self) -> Damage {
         self.records.damage()

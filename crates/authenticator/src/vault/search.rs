@@ -50,7 +50,7 @@ impl Walk {
         records.peek(slot, start)?;
         self.reads += 1;
         if self.reads.is_multiple_of(READS_PER_KEEPALIVE) {
-            (vault.keepalive)();
+            vault.keep_alive();
         }
         Ok(Some(slot))
     }
@@ -117,7 +117,7 @@ pub(crate) fn next_relying_party(
         if passkey.load(vault, slot)? {
             return Ok(true);
         }
-        (vault.keepalive)();
+        vault.keep_alive();
         passed = Some((hash, Some(slot)));
     }
     Ok(false)

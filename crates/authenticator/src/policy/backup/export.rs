@@ -218,7 +218,13 @@ fn write_sealed_key(
         .take(SEALED_KEY_LEN)?
         .first_chunk_mut()
         .ok_or(Status::Other)?;
-    Ok(recovery::seal(public_key, file_key, randomness, sealed)?)
+    Ok(recovery::seal(
+        public_key,
+        file_key,
+        randomness,
+        sealed,
+        &mut || vault.keep_alive(),
+    )?)
 }
 
 fn write_passkey(passkey: &Passkey, entry: &[u8], out: &mut Room) -> Result<()> {

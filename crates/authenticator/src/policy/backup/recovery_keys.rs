@@ -36,7 +36,7 @@ pub(crate) fn enable(
         )?;
         fingerprints[number] = fingerprint;
         prompt.checkpoint()?;
-        check(key)?;
+        check(vault, key)?;
     }
     let wanted = &fingerprints[..keys.len()];
     let backup = &mut Backup::new_zeroed();
@@ -97,9 +97,15 @@ fn commit(
 
 /// Fails unless something can be sealed to `key`, which is better learnt now than at a backup.
 #[inline(never)]
-fn check(key: &PublicKey) -> Result<()> {
+fn check(vault: &Vault, key: &PublicKey) -> Result<()> {
     let sealed = &mut [0; SEALED_KEY_LEN];
-    Ok(recovery::seal(key, &FileKey([0; 32]), &[0; 64], sealed)?)
+    Ok(recovery::seal(
+        key,
+        &FileKey([0; 32]),
+        &[0; 64],
+        sealed,
+        &mut || vault.keep_alive(),
+    )?)
 }
 
 /// Whether `place` holds the recovery key with this fingerprint, undamaged.
@@ -124,7 +130,7 @@ pub(crate) fn own_public_key(
         backup.mark(Mark::Spare, true);
         backup.save(vault)?;
     }
-    recovery::public_key(seed, out);
+    recovery::public_key(seed, out, &mut || vault.keep_alive());
     Ok(())
 }
 

@@ -96,7 +96,9 @@ impl Restore {
         let seed = &mut Zeroizing::new([0; 32]);
         own_seed(vault, rng, seed)?;
         self.pieces.set(MAX_PIECES);
-        Ok(recovery::open(seed, sealed, file_key)?)
+        Ok(recovery::open(seed, sealed, file_key, &mut || {
+            vault.keep_alive()
+        })?)
     }
 
     /// Ends the first pass. It refuses a file that does not fit, and else takes a press.
