@@ -20,9 +20,9 @@ USUAL_DER_LEN = 71
 #: The functions whose traces may differ from key to key. docs/security.md says why that is safe.
 COPIES = ("memcpy", "memmove")
 PUBLIC_DER = ("der::", *COPIES)
-SAMPLERS = ("rej_ntt_poly", "keep_half_bytes_below", "next_byte_up_to")
+SAMPLERS = ("keep_triples_below_q", "keep_half_bytes_below", "next_byte_up_to")
 #: The samplers call these with lengths that follow what they discard.
-FOR_SAMPLERS = ("Sponge::squeeze", "nestkey_keccak_read", "memmove")
+FOR_SAMPLERS = ("Sponge::squeeze", "nestkey_keccak_read", "nestkey_mldsa_count_clear")
 ML_DSA = (*SAMPLERS, *FOR_SAMPLERS, "encode::pack_hint")
 ALLOWED = {
     "Ed25519": (),

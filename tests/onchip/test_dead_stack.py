@@ -32,8 +32,10 @@ def test_the_dead_stack_is_the_same_whatever_the_seed(routines):
     found = {}
     for number, name in operations(routines):
         for level in LEVELS if name.startswith(("ML-DSA", "hybrid")) else LEVELS[:1]:
-            least, _, most = Scheme(routines, level).workspaces
-            for words in least, most:
+            sizes = Scheme(routines, level).workspaces
+            # Only this level's shipped workspace caches a part of the matrix, and some of t0 in it.
+            partial = [sizes.shipped] * (level == 87 and name == "ML-DSA signature")
+            for words in sizes.smallest, *partial, sizes.largest:
                 depths, in_fpu = residue(routines, number, level, words)
                 if depths:
                     found[name] = f"{len(depths)} bytes, from {depths[0]} to {depths[-1]} down"

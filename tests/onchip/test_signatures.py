@@ -28,16 +28,18 @@ def wycheproof():
 @pytest.mark.parametrize("level", LEVELS)
 def test_ml_dsa_agrees_with_cryptography_at_any_workspace(aligned_routines, level):
     scheme = Scheme(aligned_routines, level)
-    least, _, most = scheme.workspaces
-    for i, words in enumerate([least, least + 777, (least + most) // 2, most]):
+    verifying, least, small, _, most = scheme.workspaces
+    for i, words in enumerate([least, small, (small + most) // 2, most]):
         theirs = getattr(mldsa, f"MLDSA{level}PrivateKey").from_seed_bytes(seed(i))
-        key, _ = scheme.public_key(seed(i))
+        few = verifying + 400 * i
+        key, _ = scheme.public_key(seed(i), few)
         assert key == theirs.public_key().public_bytes_raw()
         signature, _ = scheme.sign(seed(i), message(i))
         theirs.public_key().verify(signature, message(i))
         assert scheme.sign(seed(i), message(i), words)[0] == signature
         verdicts = [
-            scheme.verify(key, it, theirs.sign(b"signed")).value for it in (b"signed", b"other")
+            scheme.verify(key, it, theirs.sign(b"signed"), few).value
+            for it in (b"signed", b"other")
         ]
         assert verdicts == [1, 0]
 
@@ -50,10 +52,14 @@ def test_the_hybrid_verifies_in_python(routines, level):
         verify(key, message(i), scheme.sign(seed(0), message(i))[0])
 
 
-def test_level_87_signs_in_14_kb(m4_routines):
-    scheme = Scheme(m4_routines, 87)
-    words = scheme.workspaces.smallest
-    assert 4 * words + scheme.sign(seed(0), message(0), words)[1].stack <= 14_000
+@pytest.mark.parametrize(("level", "limit"), [(44, 5000), (65, 6500), (87, 8000)])
+def test_the_smallest_workspaces_and_their_stack_fit_the_stated_ram(m4_routines, level, limit):
+    scheme = Scheme(m4_routines, level)
+    verifying, least, *_ = scheme.workspaces
+    signature, signing = scheme.sign(seed(0), message(0), least)
+    assert 4 * least + signing.stack <= limit
+    checking = scheme.verify(scheme.public_key(seed(0))[0], message(0), signature, verifying)
+    assert checking.value == 1 and 4 * verifying + checking.stack <= 3500
 
 
 def test_p256_and_ed25519_sign_as_cryptography_does(aligned_routines):

@@ -26,7 +26,7 @@ pub enum Error {
     InvalidSecret,
     /// The output buffer is shorter than the key or signature.
     BufferTooSmall,
-    /// The workspace has fewer words than [`Level::min_workspace`](crate::Level::min_workspace).
+    /// The workspace has fewer words than the operation needs, which [`Level`](crate::Level) says.
     WorkspaceTooSmall,
     /// The workspace's checkpoint asked to stop.
     Cancelled,

@@ -52,9 +52,10 @@ impl<const WORDS: usize> Shake<WORDS> {
         const { assert!(WORDS == 42 || WORDS == 34, "not a rate of SHAKE") };
         Self(Sponge {
             state: State::new(),
-            lane: [0; LANE_LEN],
+            // A compiler that sees zeros here extends them over the state, which is slow.
+            lane: core::hint::black_box([0; LANE_LEN]),
             position: 0,
-            squeezing: false,
+            phase: Phase::Unused,
         })
     }
 
@@ -99,13 +100,21 @@ struct Sponge {
     lane: [u8; LANE_LEN],
     /// The bytes of the current block that have been absorbed or squeezed.
     position: usize,
-    squeezing: bool,
+    phase: Phase,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Phase {
+    /// The state has yet to be cleared, which a back end does faster than a constructor can.
+    Unused,
+    Absorbing,
+    Squeezing,
 }
 
 impl Sponge {
     fn absorb(&mut self, rate: usize, mut input: &[u8]) {
-        if self.squeezing {
-            self.reset();
+        if self.phase != Phase::Absorbing {
+            self.begin();
         }
         while let Some(&byte) = input.first() {
             let (index, offset) = (self.position / LANE_LEN, self.position % LANE_LEN);
@@ -123,7 +132,7 @@ impl Sponge {
             input = &input[taken..];
             self.position += taken;
             if self.position == rate {
-                self.state.permute();
+                self.state.permute(false);
                 self.position = 0;
             }
         }
@@ -131,7 +140,7 @@ impl Sponge {
 
     fn squeeze(&mut self, rate: usize, mut out: &mut [u8]) {
         while !out.is_empty() {
-            if !self.squeezing || self.position == rate {
+            if self.phase != Phase::Squeezing || self.position == rate {
                 self.next_block(rate);
             }
             let (index, offset) = (self.position / LANE_LEN, self.position % LANE_LEN);
@@ -155,13 +164,17 @@ impl Sponge {
 
     /// Computes the next block of output, first padding the message if it is still open.
     fn next_block(&mut self, rate: usize) {
-        if !self.squeezing {
+        if self.phase == Phase::Unused {
+            self.begin();
+        }
+        let again = self.phase == Phase::Squeezing;
+        if !again {
             self.lane[self.position % LANE_LEN] = SUFFIX;
             self.flush_lane(self.position / LANE_LEN);
             self.state.xor(rate / LANE_LEN - 1, &[LAST_BIT]);
-            self.squeezing = true;
+            self.phase = Phase::Squeezing;
         }
-        self.state.permute();
+        self.state.permute(again);
         self.position = 0;
     }
 
@@ -170,16 +183,19 @@ impl Sponge {
         self.lane = [0; LANE_LEN];
     }
 
-    fn reset(&mut self) {
-        self.state.wipe();
-        self.lane.zeroize();
+    #[inline(never)]
+    fn begin(&mut self) {
+        self.state.clear();
+        self.lane = [0; LANE_LEN];
         self.position = 0;
-        self.squeezing = false;
+        self.phase = Phase::Absorbing;
     }
 }
 
 impl Drop for Sponge {
+    #[inline(never)]
     fn drop(&mut self) {
-        self.reset();
+        self.state.wipe();
+        self.lane.zeroize();
     }
 }

@@ -15,7 +15,7 @@ impl State {
     }
 
     /// Applies Keccak-f\[1600\].
-    pub(crate) fn permute(&mut self) {
+    pub(crate) fn permute(&mut self, _again: bool) {
         nestkey_wipe::stack_after::<PERMUTE_STACK, _>(|| {
             keccak::Keccak::new().with_f1600(|f1600| f1600(&mut self.0));
         });
@@ -40,6 +40,10 @@ impl State {
         for (&lane, words) in self.0.iter().zip(out) {
             *words = [lane as u32, (lane >> 32) as u32];
         }
+    }
+
+    pub(crate) fn clear(&mut self) {
+        self.0 = [0; 25];
     }
 
     pub(crate) fn wipe(&mut self) {

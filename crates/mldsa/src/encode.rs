@@ -1,120 +1,62 @@
 //! Polynomials and hints as bytes (FIPS 204, sections 7.1 and 7.2).
 
+use crate::arithmetic::{decompose, unpack_fields};
+use crate::bits::{pack, unpack};
 use crate::params::{Params, T1_BITS, encoded_len};
-use crate::poly::Poly;
-use crate::ring::{D, N};
-
-/// Eight coefficients fill a whole number of bytes.
-const GROUP: usize = 8;
-/// The words in a group of the widest coefficients, which have 20 bits.
-const GROUP_WORDS: usize = 5;
+use crate::poly::{EncodedW1, HintBits, Poly, Row};
+use crate::ring::{D, Q};
+use crate::rounding::power2round;
 
 /// One polynomial of t0, encoded.
 pub(crate) type EncodedT0 = [u8; encoded_len(D)];
 /// One polynomial of t1, encoded.
 pub(crate) type EncodedT1 = [u8; encoded_len(T1_BITS)];
-/// One polynomial of the hint h, as a bit to a coefficient.
-pub(crate) type HintBits = [u32; N / 32];
 
-/// SimpleBitPack (algorithm 16) of `field` of each coefficient, which must fit in `BITS`.
-#[inline(always)]
-fn pack<const BITS: usize>(poly: &Poly, out: &mut [u8], field: impl Fn(i32) -> i32) {
-    let groups = poly.0.as_chunks::<GROUP>().0;
-    for (bytes, group) in out.as_chunks_mut::<BITS>().0.iter_mut().zip(groups) {
-        let mut words = [0; GROUP_WORDS];
-        for (index, &coefficient) in group.iter().enumerate() {
-            let (word, shift) = (index * BITS / 32, index * BITS % 32);
-            let value = field(coefficient) as u32;
-            words[word] |= value << shift;
-            if shift + BITS > 32 {
-                words[word + 1] = value >> (32 - shift);
-            }
-        }
-        for (bytes, word) in bytes.chunks_mut(4).zip(words) {
-            bytes.copy_from_slice(&word.to_le_bytes()[..bytes.len()]);
-        }
-    }
+/// Encodes the high bits of t, whose |coefficients| are below q.
+#[inline(never)]
+pub(crate) fn pack_t1(t: &Poly, out: &mut EncodedT1) {
+    pack::<T1_BITS>(t, out, |t| power2round(t).0);
 }
 
-/// SimpleBitUnpack (algorithm 18), with `coefficient` applied to each field.
-#[inline(always)]
-fn unpack<const BITS: usize>(bytes: &[u8], poly: &mut Poly, coefficient: impl Fn(i32) -> i32) {
-    let groups = poly.0.as_chunks_mut::<GROUP>().0;
-    for (bytes, group) in bytes.as_chunks::<BITS>().0.iter().zip(groups) {
-        let mut words = [0; GROUP_WORDS];
-        for (bytes, word) in bytes.chunks(4).zip(&mut words) {
-            let mut padded = [0; 4];
-            padded[..bytes.len()].copy_from_slice(bytes);
-            *word = u32::from_le_bytes(padded);
-        }
-        for (index, out) in group.iter_mut().enumerate() {
-            let (word, shift) = (index * BITS / 32, index * BITS % 32);
-            let mut value = words[word] >> shift;
-            if shift + BITS > 32 {
-                value |= words[word + 1] << (32 - shift);
-            }
-            *out = coefficient((value & ((1 << BITS) - 1)) as i32);
-        }
-    }
+/// Gives −t1·2^d, which is above −q.
+#[inline(never)]
+pub(crate) fn unpack_minus_scaled_t1(bytes: &EncodedT1, t1: &mut Poly) {
+    const { assert!(((1 << T1_BITS) - 1) << D < Q) };
+    unpack::<T1_BITS>(bytes, &mut t1.0, |field| -(field << D));
 }
 
-pub(crate) fn pack_t1(t1: &Poly, out: &mut EncodedT1) {
-    pack::<T1_BITS>(t1, out, |t1| t1);
+/// Encodes the low bits of t, whose |coefficients| are below q.
+#[inline(never)]
+pub(crate) fn pack_t0(t: &Poly, out: &mut EncodedT0) {
+    pack::<D>(t, out, |t| (1 << (D - 1)) - power2round(t).1);
 }
 
-/// Gives t1·2^d, which is below q.
-pub(crate) fn unpack_scaled_t1(bytes: &EncodedT1, t1: &mut Poly) {
-    unpack::<T1_BITS>(bytes, t1, |field| field << D);
-}
-
-pub(crate) fn pack_t0(t0: &Poly, out: &mut EncodedT0) {
-    pack::<D>(t0, out, |t0| (1 << (D - 1)) - t0);
-}
-
+#[inline(never)]
 pub(crate) fn unpack_t0(bytes: &EncodedT0, t0: &mut Poly) {
-    unpack::<D>(bytes, t0, |field| (1 << (D - 1)) - field);
+    unpack::<D>(bytes, &mut t0.0, |field| (1 << (D - 1)) - field);
 }
 
-/// BitPack (algorithm 17) of a polynomial with coefficients in (−γ1, γ1].
-pub(crate) fn pack_z(p: &Params, z: &Poly, out: &mut [u8]) {
-    let gamma1 = p.gamma1;
-    if p.z_len() == encoded_len(18) {
-        pack::<18>(z, out, |z| gamma1 - z);
-    } else {
-        pack::<20>(z, out, |z| gamma1 - z);
-    }
+/// BitUnpack (algorithm 19) of a polynomial of y or z, or of a part of one.
+pub(crate) fn unpack_z(p: &Params, bytes: &[u8], z: &mut [i32]) {
+    unpack_fields(p.z_bits(), bytes, z);
 }
 
-/// BitUnpack (algorithm 19) of a polynomial of y or z.
+/// w1Encode (algorithm 28) of the high bits of `w`, whose |coefficients| are below q − γ2. Returns
+/// the part of `out` that it fills, and leaves in `low` the remainders that stand for the low bits.
+pub(crate) fn pack_w1<'a>(p: &Params, w: &Poly, low: &mut Row, out: &'a mut EncodedW1) -> &'a [u8] {
+    decompose(p.rounding, w, low, out);
+    &out[..encoded_len(p.rounding.bits())]
+}
+
+/// HintBitPack (algorithm 20) of a hint with at most ω ones. It branches on the hint, so it is for
+/// accepted signatures only.
 #[inline(never)]
-pub(crate) fn unpack_z(p: &Params, bytes: &[u8], z: &mut Poly) {
-    let gamma1 = p.gamma1;
-    if p.z_len() == encoded_len(18) {
-        unpack::<18>(bytes, z, |field| gamma1 - field);
-    } else {
-        unpack::<20>(bytes, z, |field| gamma1 - field);
-    }
-}
-
-/// w1Encode (algorithm 28) of one polynomial. Returns the part of `out` that it fills.
-pub(crate) fn pack_w1<'a>(p: &Params, w1: &Poly, out: &'a mut [u8]) -> &'a [u8] {
-    if p.rounding.m == 1 << 4 {
-        pack::<4>(w1, out, |w1| w1);
-        &out[..encoded_len(4)]
-    } else {
-        pack::<6>(w1, out, |w1| w1);
-        &out[..encoded_len(6)]
-    }
-}
-
-/// HintBitPack (algorithm 20) of a hint with at most ω ones, into zeroed bytes. It branches on
-/// the hint, so it is for accepted signatures only.
-#[inline(never)]
-pub(crate) fn pack_hint(p: &Params, h: &[HintBits], out: &mut [u8]) {
+pub(crate) fn pack_hint(p: &Params, h: &mut dyn Iterator<Item = HintBits>, out: &mut [u8]) {
     let (positions, ends) = out.split_at_mut(p.omega);
+    positions.fill(0);
     let mut index = 0;
-    for (bits, end) in h.iter().zip(ends) {
-        for (word, mut ones) in bits.iter().copied().enumerate() {
+    for (bits, end) in h.zip(ends) {
+        for (word, mut ones) in bits.into_iter().enumerate() {
             while ones != 0 {
                 positions[index] = (32 * word as u32 + ones.trailing_zeros()) as u8;
                 index += 1;
@@ -125,23 +67,21 @@ pub(crate) fn pack_hint(p: &Params, h: &[HintBits], out: &mut [u8]) {
     }
 }
 
-/// HintBitUnpack (algorithm 21): the positions of the ones in each polynomial, or `None` unless
-/// the ω + k `bytes` are the one encoding of a hint.
-pub(crate) fn unpack_hint<'a>(
-    p: &Params,
-    bytes: &'a [u8],
-) -> Option<impl Iterator<Item = &'a [u8]>> {
-    let (positions, ends) = bytes.split_at(p.omega);
-    let starts = [&0].into_iter().chain(ends);
-    let polynomials = starts
-        .zip(ends)
-        .map(|(&start, &end)| positions.get(start.into()..end.into()));
-    for ones in polynomials.clone() {
-        if !ones?.is_sorted_by(|a, b| a < b) {
-            return None;
-        }
+/// The checks of HintBitUnpack (algorithm 21): whether the ω + k `bytes` are the one encoding of a
+/// hint.
+#[inline(never)]
+pub(crate) fn is_hint(p: &Params, bytes: &[u8]) -> bool {
+    let is_sorted = |i| ones_of_hint(p, bytes, i).is_some_and(|it| it.is_sorted_by(|a, b| a < b));
+    if !(0..p.k).all(is_sorted) {
+        return false;
     }
-    let unused = &positions[usize::from(*ends.last()?)..];
-    let padded_with_zeros = unused.iter().all(|&byte| byte == 0);
-    padded_with_zeros.then_some(polynomials.flatten())
+    let unused = &bytes[bytes[p.omega + p.k - 1].into()..p.omega];
+    unused.iter().all(|&byte| byte == 0)
+}
+
+/// The positions of the ones in polynomial `i` of an encoded hint, if they are within it.
+pub(crate) fn ones_of_hint<'a>(p: &Params, bytes: &'a [u8], i: usize) -> Option<&'a [u8]> {
+    let (positions, ends) = bytes.split_at(p.omega);
+    let start = i.checked_sub(1).map_or(0, |previous| ends[previous]);
+    positions.get(start.into()..ends[i].into())
 }

@@ -10,7 +10,7 @@ use crate::checkpoint::Cancelled;
 pub enum Error {
     /// The output buffer is shorter than the key or signature.
     BufferTooSmall,
-    /// The workspace has fewer words than [`Level::min_workspace`](crate::Level::min_workspace).
+    /// The workspace has fewer words than the operation needs, which [`Level`](crate::Level) says.
     WorkspaceTooSmall,
     /// The context is longer than 255 bytes.
     ContextTooLong,

@@ -27,9 +27,28 @@ impl Level {
         self.params().signature_len()
     }
 
-    /// The fewest words of workspace in which every operation works.
+    /// The fewest words of workspace that verify a signature or compute a public key.
+    pub const fn min_verify_workspace(self) -> usize {
+        layout::MIN_WORDS_FOR_ONE_PRODUCT
+    }
+
+    /// The fewest words of workspace that sign. The other operations work in them too.
+    pub const fn min_sign_workspace(self) -> usize {
+        layout::min_words_for_signing(self.params())
+    }
+
+    /// A small workspace for every operation, and the one to choose unless RAM is very short.
+    ///
+    /// Only signing gets faster with more. With fewer words, down to
+    /// [`min_sign_workspace`](Self::min_sign_workspace) or
+    /// [`min_verify_workspace`](Self::min_verify_workspace), an operation computes again what it has
+    /// no room to keep, and takes up to about 40% longer.
     pub const fn min_workspace(self) -> usize {
-        layout::min_words(self.params())
+        match self {
+            Self::MlDsa44 => 1792,
+            Self::MlDsa65 => 2304,
+            Self::MlDsa87 => 2816,
+        }
     }
 
     /// The words of workspace beyond which nothing gets faster.

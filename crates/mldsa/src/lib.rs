@@ -32,6 +32,7 @@
 #![deny(unsafe_code)]
 
 mod arithmetic;
+mod bits;
 mod checkpoint;
 #[cfg(feature = "pkcs8")]
 pub mod der;
@@ -40,18 +41,22 @@ mod error;
 mod keygen;
 mod layout;
 mod level;
+mod mask;
 mod matrix;
 mod message;
 mod mu;
 mod params;
 mod poly;
+mod respond;
 mod ring;
 #[cfg(feature = "round3")]
 pub mod round3;
 mod rounding;
 mod sample;
 mod secret;
+mod shelf;
 mod sign;
+mod spare_bits;
 #[cfg(test)]
 mod tests;
 #[cfg(feature = "signature")]

@@ -1,120 +1,179 @@
 //! The matrix Â, of which as much is kept as there is room for, and its product with a vector.
+//!
+//! A product takes the columns in batches, as many at a time as there are polynomials to hold the
+//! vector, and adds each batch to the rows. With room for the whole vector and the whole matrix,
+//! there are no partial sums to keep, and each row is computed when it is asked for.
 
-use bytemuck::{cast_slice, cast_slice_mut, fill_zeroes};
+use core::ops::Range;
 
-use crate::arithmetic::accumulate;
+use bytemuck::cast_slice;
+
+use crate::arithmetic::{accumulate, accumulate_two, dot};
 use crate::checkpoint::{Cancelled, Checkpoint};
 use crate::params::{Params, RHO_LEN};
 use crate::poly::{Entry, NttPoly, Poly, Row};
-use crate::sample::rej_ntt_poly;
+use crate::sample::{rej_ntt_poly, rej_ntt_poly_in_parts};
+use crate::shelf::Shelf;
 
-/// Room for the first entries of Â, row by row, in two stretches of memory.
-pub(crate) type Cache<'a> = [&'a mut [Entry]; 2];
+/// Writes polynomial `j` of a vector, with |coefficients| ≤ q. It is asked for each once, in order.
+pub(crate) type Column<'a> = dyn FnMut(usize, &mut Poly) + 'a;
 
-/// The memory of a product with Â.
+/// The memory of a product with some rows of Â, or with all of them.
 pub(crate) struct Product<'a> {
-    /// The k rows of the result.
-    pub(crate) rows: &'a mut [Row],
-    /// Three or more polynomials, which are free for other work between products.
+    /// The row of Â that the first of `rows` belongs to.
+    pub(crate) first: usize,
+    pub(crate) rows: Shelf<'a, Row>,
+    /// One polynomial, two, or l + 1. They are free for other work between products.
     pub(crate) polys: &'a mut [Poly],
 }
 
 impl Product<'_> {
-    /// The rows, and three polynomials to work on them with.
-    pub(crate) fn split(&mut self) -> (&mut [Row], &mut [Poly; 3]) {
-        let polys = self.polys.first_chunk_mut();
-        (self.rows, polys.expect("every layout has three"))
+    /// The rows of Â that it covers.
+    pub(crate) fn span(&self, p: &Params) -> Range<usize> {
+        self.first..p.k.min(self.first + self.rows.len())
+    }
+
+    /// The memory of row `i` of Â, and a polynomial to work on it with.
+    pub(crate) fn split(&mut self, i: usize) -> (&mut Row, &mut Poly) {
+        let poly = self.polys.last_mut().expect("every layout has one");
+        (&mut self.rows[i - self.first], poly)
+    }
+
+    /// NTT(v) of the last product, if it held all of that at once.
+    pub(crate) fn vector(&self, p: &Params) -> Option<&[NttPoly]> {
+        self.holds_the_vector(p)
+            .then(|| cast_slice(&self.polys[..p.l]))
+    }
+
+    fn holds_the_vector(&self, p: &Params) -> bool {
+        self.polys.len() > p.l
+    }
+
+    /// The columns of the batch that begins with column `first`. Past the last, there are none.
+    fn batch(&self, p: &Params, first: usize) -> Range<usize> {
+        first..p.l.min(first + self.polys.len())
     }
 }
 
 pub(crate) struct Matrix<'a> {
-    p: &'a Params,
-    rho: [u8; RHO_LEN],
-    cache: Cache<'a>,
-    /// Whether a product has run, and so has filled the cache.
-    filled: bool,
+    pub(crate) p: &'a Params,
+    pub(crate) rho: [u8; RHO_LEN],
+    /// The entries that a product with all k rows needs first, in that order.
+    pub(crate) cache: Shelf<'a, Entry>,
 }
 
-impl<'a> Matrix<'a> {
-    pub(crate) fn new(p: &'a Params, cache: Cache<'a>) -> Self {
-        Self {
-            p,
-            rho: [0; RHO_LEN],
-            cache,
-            filled: false,
-        }
-    }
-
-    /// ExpandA (algorithm 32), put off until an entry is needed.
-    pub(crate) fn seed(&mut self, rho: &[u8; RHO_LEN]) {
-        self.rho = *rho;
-        self.filled = false;
-    }
-
-    /// Sets the rows to Â∘NTT(v)/2³², with |coefficients| below 0.6q.
-    ///
-    /// Only a few polynomials of v exist at a time: `column(j, v_j, scratch)` is asked for each
-    /// once, in order, with |coefficients| ≤ q.
+impl Matrix<'_> {
+    /// ExpandA (algorithm 32), as far as the cache goes. The rest is sampled whenever it is needed.
     #[inline(never)]
-    pub(crate) fn multiply(
+    pub(crate) fn expand(
         &mut self,
-        product: &mut Product,
+        product: &Product,
         checkpoint: &mut Checkpoint,
-        column: &mut dyn FnMut(usize, &mut Poly, &mut Poly),
     ) -> Result<(), Cancelled> {
-        let (scratch, polys) = product.polys.split_at_mut(1);
-        let scratch = &mut scratch[0];
-        fill_zeroes(product.rows);
-        let mut first = 0;
-        while first < self.p.l {
-            let count = polys.len().min(self.p.l - first);
-            let batch = &mut polys[..count];
-            for (j, poly) in (first..).zip(batch.iter_mut()) {
-                column(j, poly, scratch);
-                poly.ntt();
-            }
-            for (i, row) in product.rows.iter_mut().enumerate() {
+        let (mut columns, mut index) = (product.batch(self.p, 0), 0);
+        while !columns.is_empty() {
+            for i in 0..self.p.k {
                 checkpoint()?;
-                let (mut j, mut vector): (_, &[NttPoly]) = (first, cast_slice(batch));
-                while !vector.is_empty() {
-                    let entries = self.entries(i, j, vector.len(), scratch);
-                    let (terms, rest) = vector.split_at(entries.len());
-                    accumulate(row, entries, terms);
-                    (j, vector) = (j + terms.len(), rest);
+                for j in columns.clone() {
+                    let Some(entry) = self.cache.get_mut(index) else {
+                        return Ok(());
+                    };
+                    rej_ntt_poly(&self.rho, i, j, entry);
+                    index += 1;
                 }
             }
-            first += count;
+            columns = product.batch(self.p, columns.end);
         }
-        self.filled = true;
         Ok(())
     }
 
-    /// Â\[i, j\] and those after it that are cached beside it, up to `most` in all.
-    fn entries<'b>(
-        &'b mut self,
-        i: usize,
-        j: usize,
-        most: usize,
-        scratch: &'b mut Poly,
-    ) -> &'b [Entry] {
-        let index = i * self.p.l + j;
-        let [first, second] = &mut self.cache;
-        let cached = match index.checked_sub(first.len()) {
-            None => &mut first[index..],
-            Some(index) => second.get_mut(index..).unwrap_or_default(),
-        };
-        let (entries, known) = match most.min(cached.len()) {
-            0 => (
-                cast_slice_mut(&mut scratch.0[..size_of::<Entry>() / 4]),
-                false,
-            ),
-            count => (&mut cached[..count], self.filled),
-        };
-        if !known {
-            for (j, entry) in (j..).zip(entries.iter_mut()) {
-                rej_ntt_poly(&self.rho, i, j, entry);
+    /// Multiplies by the vector v that `column` gives, so that [`row`](Self::row) has the result.
+    #[inline(always)]
+    pub(crate) fn multiply(
+        &self,
+        product: &mut Product,
+        checkpoint: &mut Checkpoint,
+        column: &mut Column,
+    ) -> Result<(), Cancelled> {
+        if !product.holds_the_vector(self.p) {
+            (0..product.rows.len()).for_each(|i| product.rows[i].clear());
+        }
+        self.add_product(product, checkpoint, column)
+    }
+
+    /// As [`multiply`](Self::multiply), but adds Â∘NTT(v)/2³² to what the rows hold already. That
+    /// is for a product which takes its columns in batches.
+    #[inline(never)]
+    pub(crate) fn add_product(
+        &self,
+        product: &mut Product,
+        checkpoint: &mut Checkpoint,
+        column: &mut Column,
+    ) -> Result<(), Cancelled> {
+        let mut columns = product.batch(self.p, 0);
+        while !columns.is_empty() {
+            for j in columns.clone() {
+                let poly = &mut product.polys[j - columns.start];
+                column(j, poly);
+                poly.ntt();
+            }
+            if product.holds_the_vector(self.p) {
+                return checkpoint();
+            }
+            for i in product.span(self.p) {
+                checkpoint()?;
+                self.add_batch(product, i, columns.start);
+            }
+            columns = product.batch(self.p, columns.end);
+        }
+        Ok(())
+    }
+
+    /// Adds the batch that begins with column `first` to row `i`.
+    #[inline(never)]
+    fn add_batch(&self, product: &mut Product, i: usize, first: usize) {
+        let width = product.batch(self.p, first).len();
+        let vector: &[NttPoly] = cast_slice(&product.polys[..width]);
+        let row = &mut product.rows[i - product.first];
+        let index = first * self.p.k + i * width;
+        if let (Some(entries), Some(vector)) =
+            (self.cache.run(index).first_chunk(), vector.first_chunk())
+        {
+            return accumulate_two(row, entries, vector);
+        }
+        for (offset, v) in vector.iter().enumerate() {
+            let mut add = |at: usize, entry: &[_]| {
+                accumulate(&mut row.0[at..], entry, &v.quads()[at..]);
+            };
+            match self.cache.get(index + offset) {
+                Some(entry) => add(0, &entry.0),
+                None => rej_ntt_poly_in_parts(&self.rho, i, first + offset, add),
             }
         }
-        entries
+    }
+
+    /// Row `i` of NTT⁻¹(Â∘NTT(v)), with |coefficients| at most 3q/4, and that row's memory, which
+    /// is free from then on.
+    #[inline(never)]
+    pub(crate) fn row<'b>(
+        &self,
+        product: &'b mut Product,
+        i: usize,
+    ) -> (&'b mut Poly, &'b mut Row) {
+        let l = self.p.l;
+        let (row, sum) = if product.holds_the_vector(self.p) {
+            let (vector, rest) = product.polys.split_at_mut(l);
+            let sum = dot(
+                &mut rest[0],
+                &self.cache.run(i * l)[..l],
+                cast_slice(vector),
+            );
+            (&mut product.rows[i], sum)
+        } else {
+            let (row, poly) = product.split(i);
+            let sum = row.load(poly);
+            (row, sum)
+        };
+        (sum.inverse_ntt(), row)
     }
 }

@@ -52,6 +52,11 @@ impl Message<'_> {
         }
     }
 
+    /// Whether μ is still to be computed, and so the public key must be hashed.
+    pub(crate) fn needs_tr(&self) -> bool {
+        !matches!(self, Self::Mu(_))
+    }
+
     /// μ ← H(tr ‖ M′, 64), for a message that passed [`check`](Self::check).
     #[inline(never)]
     pub(crate) fn representative(

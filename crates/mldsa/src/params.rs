@@ -80,9 +80,14 @@ impl Params {
         self.tau as i32 * self.eta
     }
 
+    /// The bits in one coefficient of y or z.
+    pub(crate) const fn z_bits(&self) -> usize {
+        self.gamma1.trailing_zeros() as usize + 1
+    }
+
     /// The bytes in one polynomial of y or z.
     pub(crate) const fn z_len(&self) -> usize {
-        encoded_len(self.gamma1.trailing_zeros() as usize + 1)
+        encoded_len(self.z_bits())
     }
 
     pub(crate) const fn public_key_len(&self) -> usize {

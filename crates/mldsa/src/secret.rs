@@ -1,61 +1,114 @@
-//! The secret vectors while a signature is made, and their products with the challenge.
+//! The secret vectors s1 and s2, and their products with the challenge.
 
-use bytemuck::{Pod, Zeroable};
+use bytemuck::{Zeroable, must_cast_mut};
+use zeroize::Zeroizing;
 
-use crate::encode::EncodedT0;
-use crate::poly::{NttPoly, Poly};
-use crate::ring::N;
+use crate::checkpoint::{Cancelled, Checkpoint};
+use crate::params::Params;
+use crate::poly::{NttPoly, Poly, Small, SmallProduct};
+use crate::sample::rej_bounded_poly;
+use crate::shelf::Shelf;
 
-/// The bits that a product with c has to itself: β is at most 196, well below 2⁹.
-const LANE_BITS: usize = 10;
-
+/// s1 and s2 as one list, numbered as ExpandS (algorithm 33) does: s2\[i\] is polynomial l + i.
 pub(crate) struct SecretVectors<'a> {
-    pub(crate) s1: &'a mut [SmallPair],
-    pub(crate) s2: &'a mut [SmallPair],
-    pub(crate) t0: &'a mut [EncodedT0],
+    pub(crate) p: &'a Params,
+    pub(crate) rho_prime: Zeroizing<[u8; 64]>,
+    /// The first polynomials. The others are sampled whenever they are needed.
+    pub(crate) kept: Shelf<'a, Small>,
+    /// The transforms of the first pairs, which [`times`](Self::times) computes at their first use.
+    pub(crate) transforms: &'a mut [NttPoly],
+    /// A bit for each of those that it has computed.
+    pub(crate) transformed: u32,
 }
 
-/// Two polynomials a and b of s1 or s2, as a + 16·b in a byte to a coefficient.
-#[derive(Clone, Copy, Pod, Zeroable)]
-#[repr(transparent)]
-pub(crate) struct SmallPair([i8; N]);
-
-/// Stores polynomial `index` of a vector. They must come in order.
-pub(crate) fn store_small(vector: &mut [SmallPair], index: usize, s: &Poly) {
-    let coefficients = vector[index / 2].0.iter_mut().zip(&s.0);
-    if index.is_multiple_of(2) {
-        coefficients.for_each(|(pair, &a)| *pair = a as i8);
-    } else {
-        coefficients.for_each(|(pair, &b)| *pair += 16 * b as i8);
-    }
+/// How many pairs s1 and s2 make. With an odd l, the last polynomial of s1 is a pair by itself.
+pub(crate) const fn pairs(p: &Params) -> usize {
+    p.l.div_ceil(2) + p.k / 2
 }
 
-impl SmallPair {
-    /// Both products with c for the price of one: c·(a + 2¹⁰·b) is far below q/4, so it comes out
-    /// of the transforms as an integer, whose two digits are c·a and c·b.
+impl SecretVectors<'_> {
+    /// ExpandS, for the polynomials that are kept.
     #[inline(never)]
-    pub(crate) fn times<'a>(&self, c_hat: &NttPoly, poly: &'a mut Poly) -> [SmallProduct<'a>; 2] {
-        for (coefficient, &pair) in poly.0.iter_mut().zip(&self.0) {
-            let b = (i32::from(pair) + 8) >> 4;
-            *coefficient = i32::from(pair) + b * ((1 << LANE_BITS) - 16);
+    pub(crate) fn expand(&mut self, checkpoint: &mut Checkpoint) -> Result<(), Cancelled> {
+        for r in 0..self.kept.len() {
+            checkpoint()?;
+            rej_bounded_poly(self.p, &self.rho_prime, r, &mut self.kept[r]);
         }
-        let both = &*poly.ntt().multiply(c_hat).inverse_ntt();
-        [0, LANE_BITS].map(|shift| SmallProduct { both, shift })
+        Ok(())
     }
-}
 
-/// One polynomial of c·s1 or c·s2.
-pub(crate) struct SmallProduct<'a> {
-    both: &'a Poly,
-    shift: usize,
-}
+    /// Sets `poly` to polynomial `r`.
+    #[inline(never)]
+    pub(crate) fn get(&self, r: usize, poly: &mut Poly) {
+        self.combine(r, poly, |_, s| s);
+    }
 
-impl SmallProduct<'_> {
+    /// Adds polynomial `r`, times `factor`, to `poly`.
+    #[inline(never)]
+    pub(crate) fn add(&self, r: usize, factor: i32, poly: &mut Poly) {
+        self.combine(r, poly, |sum, s| sum + s * factor);
+    }
+
     #[inline(always)]
-    pub(crate) fn coefficient(&self, index: usize) -> i32 {
-        const HALF: i32 = 1 << (LANE_BITS - 1);
-        // The upper digit is rounded, since the lower one may be negative.
-        let rounded = self.both.0[index] + ((HALF << self.shift) >> LANE_BITS);
-        (rounded << (32 - LANE_BITS - self.shift)) >> (32 - LANE_BITS)
+    fn combine(&self, r: usize, poly: &mut Poly, with: impl Fn(i32, i32) -> i32) {
+        let mut sampled;
+        let s = if let Some(kept) = self.kept.get(r) {
+            kept
+        } else {
+            sampled = Small::zeroed();
+            rej_bounded_poly(self.p, &self.rho_prime, r, &mut sampled);
+            &sampled
+        };
+        for (coefficients, &word) in poly.0.as_chunks_mut::<8>().0.iter_mut().zip(&s.0) {
+            for (coefficient, s) in coefficients.iter_mut().zip(Small::unpack(word)) {
+                *coefficient = with(*coefficient, s);
+            }
+        }
+    }
+
+    /// The products of c with polynomials `r` and `r` + 1, called a and b, for the price of one:
+    /// c·(a + 2¹⁰·b) is far below q/4, so it comes out of the transforms as an integer, whose two
+    /// digits are c·a and c·b. `r` is an even place in s1 or in s2.
+    #[inline(never)]
+    pub(crate) fn times<'b>(
+        &mut self,
+        r: usize,
+        c_hat: &NttPoly,
+        poly: &'b mut Poly,
+    ) -> [SmallProduct<'b>; 2] {
+        let pair = r.div_ceil(2);
+        let both = if pair < self.transforms.len() {
+            if self.transformed & (1 << pair) == 0 {
+                let transforms = core::mem::take(&mut self.transforms);
+                self.transform_pair(r, must_cast_mut(&mut transforms[pair]));
+                self.transforms = transforms;
+                self.transformed |= 1 << pair;
+            }
+            must_cast_mut::<_, NttPoly>(poly).set_to_product(&self.transforms[pair], c_hat)
+        } else {
+            self.transform_pair(r, poly).multiply(c_hat)
+        };
+        SmallProduct::pair(both.inverse_ntt())
+    }
+
+    #[inline(always)]
+    fn transform_pair<'b>(&self, r: usize, poly: &'b mut Poly) -> &'b mut NttPoly {
+        self.get(r, poly);
+        if r + 1 != self.p.l {
+            self.add(r + 1, 1 << SmallProduct::BITS, poly);
+        }
+        poly.ntt()
+    }
+
+    /// Spares [`times`](Self::times) the transforms of s1's pairs, given NTT(s1).
+    #[inline(never)]
+    pub(crate) fn remember(&mut self, s1_hat: &[NttPoly]) {
+        for (pair, (kept, s1_hat)) in self.transforms.iter_mut().zip(s1_hat.chunks(2)).enumerate() {
+            match s1_hat {
+                [a, b] => kept.set_to_sum::<{ 1 << SmallProduct::BITS }>(a, b),
+                _ => kept.0.copy_from_slice(&s1_hat[0].0),
+            }
+            self.transformed |= 1 << pair;
+        }
     }
 }

@@ -4,14 +4,12 @@ use zeroize::Zeroize;
 
 use crate::checkpoint::{Cancelled, Checkpoint};
 use crate::error::Error;
-use crate::layout;
-use crate::params::Params;
 
 type Callback<'a> = &'a mut dyn FnMut() -> Result<(), Cancelled>;
 
 /// The memory that an operation works in, and its way of being cancelled.
 ///
-/// Any size from [`Level::min_workspace`](crate::Level::min_workspace) up gives the same results.
+/// Every size that is large enough gives the same results, and [`Level`](crate::Level) has the sizes.
 /// The words may hold anything beforehand, and are all zero after every call, whatever it returns.
 ///
 /// ```
@@ -52,10 +50,10 @@ impl<'a> Workspace<'a> {
     /// on a Cortex-M4.
     pub(crate) fn lend<const STACK: usize>(
         &mut self,
-        p: &Params,
+        least_words: usize,
         operation: impl FnOnce(&mut [u32], &mut Checkpoint) -> Result<(), Error>,
     ) -> Result<(), Error> {
-        let result = if self.words.len() < layout::min_words(p) {
+        let result = if self.words.len() < least_words {
             Err(Error::WorkspaceTooSmall)
         } else {
             let mut checkpoint = || self.checkpoint.as_mut().map_or(Ok(()), |call| call());

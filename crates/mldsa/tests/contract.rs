@@ -18,9 +18,37 @@ fn sizes_are_those_of_the_standard() {
 }
 
 #[test]
+fn the_first_releases_smallest_workspaces_keep_their_sizes() {
+    assert_eq!(LEVELS.map(Level::min_workspace), [1792, 2304, 2816]);
+}
+
+#[test]
+fn any_number_of_rows_at_a_time_gives_the_same_key_and_verdicts() {
+    for level in LEVELS {
+        let key = public_key(level, &SEED, level.max_workspace());
+        let signature = sign(level, &SEED, b"m", b"", None, level.max_workspace());
+        let least = level.min_verify_workspace();
+        let check = |words, message: &[u8]| {
+            in_workspace(words, |w| {
+                mldsa::verify(level, &key, &[message], b"", &signature, w)
+            })
+        };
+        for words in (least..level.min_workspace()).step_by(150) {
+            assert_eq!(public_key(level, &SEED, words), key);
+            assert_eq!(check(words, b"m"), Ok(()));
+            assert_eq!(check(words, b"n"), Err(Error::InvalidSignature));
+        }
+        assert_eq!(check(least - 1, b"m"), Err(Error::WorkspaceTooSmall));
+        let out = &mut key.clone();
+        let result = in_workspace(least - 1, |w| mldsa::public_key(level, &SEED, out, w));
+        assert_eq!(result, Err(Error::WorkspaceTooSmall));
+    }
+}
+
+#[test]
 fn any_length_and_alignment_of_the_buffer_gives_the_same_signature() {
     for level in LEVELS {
-        let (min, max) = (level.min_workspace(), level.max_workspace());
+        let (min, max) = (level.min_sign_workspace(), level.max_workspace());
         let expected = sign(level, &SEED, b"message", b"", None, min);
         for (offset, extra) in [(1, 0), (2, 1), (3, 767), (0, 2700), (1, 50_000)] {
             for words in [min, (min + max) / 2, max, max + 1000] {
@@ -49,7 +77,7 @@ fn a_public_key_leaves_the_rest_of_its_buffer_alone() {
 #[test]
 fn what_is_too_short_or_too_long_is_refused_and_wiped() {
     for level in LEVELS {
-        let (min, len) = (level.min_workspace(), level.signature_len());
+        let (min, len) = (level.min_sign_workspace(), level.signature_len());
         for (words, short_by, context, error) in [
             (0, 0, 0, Error::WorkspaceTooSmall),
             (min - 1, 0, 0, Error::WorkspaceTooSmall),
@@ -100,7 +128,7 @@ fn cancel_everywhere(
 #[test]
 fn a_cancel_at_any_checkpoint_ends_the_work_and_leaves_nothing() {
     for level in LEVELS {
-        for words in [level.min_workspace(), level.max_workspace()] {
+        for words in [level.min_sign_workspace(), level.max_workspace()] {
             let key = public_key(level, &SEED, words);
             let signature = sign(level, &SEED, b"m", b"", None, words);
             let counts = [

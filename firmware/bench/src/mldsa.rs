@@ -15,12 +15,16 @@ pub(crate) fn level(number: u32) -> Level {
     }
 }
 
-/// The fewest words of workspace, those that the firmware gives, and the most that are of use.
+/// In words: the least that verifies and that signs, a small workspace, the firmware's, and the most
+/// that is of use.
 #[unsafe(no_mangle)]
-extern "C" fn bench_mldsa_workspaces(number: u32, out: &mut [usize; 3]) {
-    let (least, most) = (level(number).min_workspace(), level(number).max_workspace());
+extern "C" fn bench_mldsa_workspaces(number: u32, out: &mut [usize; 5]) {
+    let level = level(number);
+    let most = level.max_workspace();
     *out = [
-        least,
+        level.min_verify_workspace(),
+        level.min_sign_workspace(),
+        level.min_workspace(),
         most.min(nestkey_authenticator::WORKSPACE_WORDS),
         most,
     ];

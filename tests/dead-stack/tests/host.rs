@@ -86,7 +86,11 @@ fn residue(operation: fn(&mut Inputs), level: Level, words: usize) -> usize {
 fn the_dead_stack_is_the_same_whatever_the_seed() {
     let mut found = Vec::new();
     for level in [Level::MlDsa44, Level::MlDsa65, Level::MlDsa87] {
-        for words in [level.min_workspace(), level.max_workspace()] {
+        for words in [
+            level.min_sign_workspace(),
+            level.min_workspace(),
+            level.max_workspace(),
+        ] {
             for &(name, operation) in &OPERATIONS[1..] {
                 match residue(operation, level, words) {
                     0 => {}

@@ -21,7 +21,12 @@ _LONGEST_P256_PART = 72
 class Workspaces(NamedTuple):
     """In words."""
 
+    #: The least that verifies, or computes a public key.
+    verifying: int
+    #: The least that signs.
     smallest: int
+    #: `min_workspace`, the first release's least.
+    small: int
     shipped: int
     largest: int
 
@@ -50,13 +55,13 @@ class Scheme:
         self.routines, self.level = routines, level
         self._prefix = "bench_hybrid" if hybrid else "bench_mldsa"
         self._extra = _LONGEST_P256_PART if hybrid else 0
-        sizes = bytearray(3 * WORD)
+        sizes = bytearray(5 * WORD)
         routines.call("bench_mldsa_workspaces", level, sizes)
-        self.workspaces = Workspaces(*struct.unpack("<3I", sizes))
+        self.workspaces = Workspaces(*struct.unpack("<5I", sizes))
 
-    def public_key(self, seed: bytes) -> tuple[bytes, Call]:
+    def public_key(self, seed: bytes, words: int | None = None) -> tuple[bytes, Call]:
         out = bytearray(PUBLIC_KEY_LEN[self.level] + self._extra)
-        call = self._call("public_key", self.workspaces.smallest, seed, *sized(out))
+        call = self._call("public_key", words or self.workspaces.small, seed, *sized(out))
         return bytes(out[: call.value]), call
 
     def sign(self, seed: bytes, message: bytes, words: int | None = None) -> tuple[bytes, Call]:
@@ -66,9 +71,11 @@ class Scheme:
         call = self._call("sign", words, seed, *sized(message), *sized(out))
         return bytes(out[: call.value]), call
 
-    def verify(self, key: bytes, message: bytes, signature: bytes) -> Call:
+    def verify(
+        self, key: bytes, message: bytes, signature: bytes, words: int | None = None
+    ) -> Call:
         arguments = (*sized(key), *sized(message), *sized(signature))
-        return self._call("verify", self.workspaces.smallest, *arguments)
+        return self._call("verify", words or self.workspaces.small, *arguments)
 
     def _call(self, name: str, words: int, *arguments: Argument) -> Call:
         workspace = sized(bytearray(WORD * words), WORD)

@@ -15,13 +15,32 @@ WAITS_TOLERANCE = 0.1
 
 #: Modelled cycles, ms or bytes that a figure must never pass, whatever the baseline says.
 LIMITS = {
-    "ml-dsa/44/sign/shipped/cycles": 4_300_000,
-    "ml-dsa/65/sign/shipped/cycles": 6_700_000,
-    "ml-dsa/87/sign/shipped/cycles": 12_200_000,
+    "ml-dsa/44/sign/shipped/cycles": 3_450_000,
+    "ml-dsa/65/sign/shipped/cycles": 5_300_000,
+    "ml-dsa/87/sign/shipped/cycles": 9_000_000,
     "ml-dsa/44/keygen/cycles": 1_550_000,
     "ml-dsa/65/keygen/cycles": 2_700_000,
     "ml-dsa/87/keygen/cycles": 4_600_000,
-    "ml-dsa/87/sign/smallest/ram": 14_000,
+    "ml-dsa/44/sign/smallest/ram": 5_000,
+    "ml-dsa/65/sign/smallest/ram": 6_500,
+    "ml-dsa/87/sign/smallest/ram": 8_000,
+    **{f"ml-dsa/{level}/smallest verify/ram": 3_500 for level in (44, 65, 87)},
+    # The smallest workspaces stay faster than pqm4's code for small stacks.
+    "ml-dsa/44/sign/smallest/cycles": 12_000_000,
+    "ml-dsa/65/sign/smallest/cycles": 23_000_000,
+    "ml-dsa/87/sign/smallest/cycles": 33_000_000,
+    **{
+        f"ml-dsa/{level}/smallest verify/cycles": round(millions * 1e6)
+        for level, (millions, _) in quoted.PQM4_SMALL_VERIFY.items()
+    },
+    # A program that uses `min_workspace` is no slower than it was, and signs in no more RAM.
+    "ml-dsa/44/sign/small/cycles": 7_736_000,
+    "ml-dsa/65/sign/small/cycles": 13_522_000,
+    "ml-dsa/87/sign/small/cycles": 20_235_000,
+    "ml-dsa/44/verify/cycles": 1_283_000,
+    "ml-dsa/65/verify/cycles": 2_201_000,
+    "ml-dsa/87/verify/cycles": 3_832_000,
+    "ml-dsa/87/sign/small/ram": 13_432,
     "curves/P-256 public key/cycles": 700_000,
     "curves/P-256 signature/cycles": 700_000,
     "curves/P-256 ECDH/cycles": 1_500_000,

@@ -41,7 +41,7 @@ def _speed_and_ram(figures: Figures) -> Figure:
             axes.plot(peer["ram"] / 1000, peer["cycles"] / 1e6, "s", label=crate)
         axes.plot(*reversed(quoted.PQM4[level]), "^", label=quoted.PQM4_NAME)
         axes.set(title=f"ML-DSA-{level}", xlabel="RAM, kB")
-        for axis, ticks in (axes.xaxis, [8, 16, 32, 64, 128, 256]), (axes.yaxis, [4, 8, 16, 32]):
+        for axis, ticks in (axes.xaxis, [4, 8, 16, 32, 64, 128, 256]), (axes.yaxis, [4, 8, 16, 32]):
             axis.set_ticks(ticks, map(str, ticks))
         axes.grid(alpha=0.3)
     figure.axes[0].set_ylabel("Millions of cycles, modelled but for pqm4")

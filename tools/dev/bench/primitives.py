@@ -24,28 +24,32 @@ _A_WORD_AT_A_TIME = {
 }
 
 
-def key_generation(elf: Path, level: int) -> Figures:
+def key_generation(elf: Path, level: int, size: str = "small") -> Figures:
     scheme = Scheme(Routines(elf, waits=True), level)
-    calls = [scheme.public_key(seed(i))[1] for i in range(_FEW)]
-    return _summary(calls, scheme.workspaces.smallest)
+    words = getattr(scheme.workspaces, size)
+    return _summary([scheme.public_key(seed(i), words)[1] for i in range(_FEW)], words)
 
 
-def verification(elf: Path, level: int) -> Figures:
+def verification(elf: Path, level: int, size: str = "small") -> Figures:
     signer, scheme = (Scheme(Routines(elf, waits=waits), level) for waits in (False, True))
+    words = getattr(scheme.workspaces, size)
     calls = [
         scheme.verify(
-            signer.public_key(seed(i))[0], message(i), signer.sign(seed(i), message(i))[0]
+            signer.public_key(seed(i))[0], message(i), signer.sign(seed(i), message(i))[0], words
         )
         for i in range(_FEW)
     ]
-    return _summary(calls, scheme.workspaces.smallest)
+    return _summary(calls, words)
 
 
-def signing(elf: Path, level: int, share: float | None) -> Figures:
-    """The workspace is `share` of the way from the smallest to the largest, or the firmware's."""
+def signing(elf: Path, level: int, size: str | float) -> Figures:
+    """`size` names a workspace, or is a share of the way from the small one to the largest."""
     scheme = Scheme(Routines(elf), level)
-    least, shipped, most = scheme.workspaces
-    words = None if share is None else least + round((most - least) * share)
+    *_, small, shipped, most = scheme.workspaces
+    if isinstance(size, str):
+        words = None if size == "shipped" else getattr(scheme.workspaces, size)
+    else:
+        words = small + round((most - small) * size)
     signed = [scheme.sign(seed(i), message(i), words) for i in range(WORKLOAD_SIZE)]
     digest = sha256(b"".join(signature for signature, _ in signed)).hexdigest()
     waiting = Scheme(Routines(elf, waits=True), level)
@@ -104,7 +108,7 @@ def algorithm(elf: Path, name: str, count: int) -> Figures:
         calls, words = [operations[f"{curve} signature"](i) for i in range(count)], 0
     else:
         scheme = Scheme(routines, int(name[-2:]), hybrid=name.startswith("hybrid"))
-        least, words, _ = scheme.workspaces
+        *_, least, words, _ = scheme.workspaces
         keygen = _summary([scheme.public_key(seed(i))[1] for i in range(_FEW)], least)
         calls = [scheme.sign(seed(i), message(i))[1] for i in range(count)]
     profile = sum((call.profile for call in calls), Counter[str]())

@@ -4,6 +4,9 @@
 #: board: millions of cycles for key generation plus signing, and kB of stack to sign, by level.
 PQM4_NAME = "pqm4 m4f (published, on a board)"
 PQM4 = {44: (5.37, 44.8), 65: (8.71, 68.9), 87: (12.22, 107.9)}
+#: The same for verification with its code for small stacks.
+PQM4_SMALL_NAME = "pqm4 m4fstack (published, on a board)"
+PQM4_SMALL_VERIFY = {44: (3.24, 2.7), 65: (5.73, 2.7), 87: (9.91, 2.7)}
 
 #: What the three crates took under a separate implementation of the cycle model, with a standard
 #: library that copies and clears one word a turn. They only serve to check ours.

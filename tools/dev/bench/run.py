@@ -24,12 +24,12 @@ _BASELINE = Path(__file__).with_name("baseline.json")
 _MODELLED_TIMES = ROOT / "tools" / "nestkey" / "cli" / "modelled_times.json"
 _PAGE = ROOT / "docs" / "performance.md"
 _SAMPLES = 1000
-#: Workspaces, as shares of the way from the smallest to the largest. Those between are plotted.
-_SIZES = {"shipped": None, "smallest": 0.0, "largest": 1.0}
+_SIZES: dict[str, str | float] = {it: it for it in ("shipped", "smallest", "small", "largest")}
+#: Workspaces that are only plotted, as shares of the way from the small one to the largest.
 _SIZES_BETWEEN = {f"{percent}%": percent / 100 for percent in (15, 35, 65)}
 #: The figures that both forms measure, and that no random choice affects.
 _GUARDED = re.compile(
-    r"ml-dsa/\d+/(keygen|verify|sign/[a-z]+)/|curves/|image/(bytes|peak|rest.*ES)"
+    r"ml-dsa/\d+/((smallest )?(keygen|verify)|sign/[a-z]+)/|curves/|image/(bytes|peak|rest.*ES)"
 )
 
 
@@ -53,10 +53,14 @@ def of_routines(quick: bool) -> Iterator[Measurement]:
     yield Measurement(("p256-cm4",), primitives.p256_peer, (peers,))
     for level in LEVELS:
         place = "ml-dsa", str(level)
-        yield Measurement((*place, "keygen"), primitives.key_generation, (elf, level))
-        yield Measurement((*place, "verify"), primitives.verification, (elf, level))
-        for name, share in (_SIZES if quick else _SIZES | _SIZES_BETWEEN).items():
-            yield Measurement((*place, "sign", name), primitives.signing, (elf, level, share))
+        for name, task in (
+            ("keygen", primitives.key_generation),
+            ("verify", primitives.verification),
+        ):
+            yield Measurement((*place, name), task, (elf, level))
+            yield Measurement((*place, f"smallest {name}"), task, (elf, level, "verifying"))
+        for name, size in (_SIZES if quick else _SIZES | _SIZES_BETWEEN).items():
+            yield Measurement((*place, "sign", name), primitives.signing, (elf, level, size))
     for crate in quoted.PEER_CYCLES:
         for level in LEVELS[:1] if quick else LEVELS:
             yield Measurement(("peers", crate, str(level)), primitives.peer, (peers, crate, level))

@@ -37,7 +37,7 @@ def _primitives(figures: Figures) -> Iterator[str]:
 
     rows = [
         [f"**nestkey**, {size} workspace", *(_cell(level["sign"][size]) for level in ours)]
-        for size in ("shipped", "smallest", "largest")
+        for size in ("shipped", "smallest", "small", "largest")
     ]
     for crate, levels in figures["peers"].items():
         if len(levels) == len(LEVELS):
@@ -46,7 +46,13 @@ def _primitives(figures: Figures) -> Iterator[str]:
     rows.append(beside_ours(quoted.PQM4_NAME, cited))
     title = "A signature from the seed: cycles, RAM (and cycles as a multiple of ours)"
     yield _table(title, ["", *_LEVEL_NAMES], rows)
-    rows = [[name, *(_cell(level[name]) for level in ours)] for name in ("keygen", "verify")]
+    rows = [
+        [f"{name}, {size} workspace", *(_cell(level[prefix + name]) for level in ours)]
+        for name in ("keygen", "verify")
+        for size, prefix in (("small", ""), ("smallest", "smallest "))
+    ]
+    cited = [{"cycles": m * 1e6, "ram": kb * 1000} for m, kb in quoted.PQM4_SMALL_VERIFY.values()]
+    rows.append([f"verify, {quoted.PQM4_SMALL_NAME}", *map(_cell, cited)])
     yield _table("Key generation and verification", ["", *_LEVEL_NAMES], rows)
     curves, peer = figures["curves"], figures["p256-cm4"]
     board = {name: f"{cycles / 1e6:.2f} M" for name, cycles in quoted.P256_BOARD_CYCLES.items()}

@@ -10,7 +10,7 @@ use crate::wire::sha256;
 use crate::wire::status::{Result, Status};
 
 /// The words of stack that ML-DSA gets at most: what 64 kB of RAM leave beside everything else.
-pub const WORKSPACE_WORDS: usize = 11_456;
+pub const WORKSPACE_WORDS: usize = 11_520;
 
 /// The secret that all of a credential's keys are derived from.
 pub(crate) type Seed = [u8; 32];

@@ -28,35 +28,37 @@ core::arch::global_asm!(
     options(raw),
 );
 
-type Words = [u32; 2 * LANES];
-type Spare = [MaybeUninit<u32>; 2 * LANES];
+/// Only the assembly reads them, so they need no value until a sponge clears them.
+type Words = [MaybeUninit<u32>; 2 * LANES];
 
 unsafe extern "C" {
-    safe fn nestkey_keccak_permute(state: &mut Words, spare: &mut Spare);
+    safe fn nestkey_keccak_permute(state: &mut Words, spare: &mut Words, again: bool);
     fn nestkey_keccak_xor(state: &mut Words, first: usize, input: *const [u8; 8], count: usize);
     fn nestkey_keccak_read(state: &Words, first: usize, out: *mut [u8; 8], count: usize);
 }
 
 /// Twenty-five lanes, and the room that a round writes to. That room lives here, not on the
 /// permutation's stack, so that it is wiped once for a sponge and not once for each block.
+#[derive(Clone)]
 pub(crate) struct State {
     words: Words,
-    spare: Spare,
+    spare: Words,
 }
 
 impl State {
+    /// A state that must be cleared before it is used.
     #[inline]
     pub(crate) const fn new() -> Self {
         Self {
-            words: [0; _],
+            words: [MaybeUninit::uninit(); _],
             spare: [MaybeUninit::uninit(); _],
         }
     }
 
-    /// Applies Keccak-f\[1600\].
+    /// Applies Keccak-f\[1600\]. `again` says that nothing was XORed in since it last did.
     #[inline]
-    pub(crate) fn permute(&mut self) {
-        nestkey_keccak_permute(&mut self.words, &mut self.spare);
+    pub(crate) fn permute(&mut self, again: bool) {
+        nestkey_keccak_permute(&mut self.words, &mut self.spare, again);
     }
 
     /// XORs `input` into the lanes from `first` on.
@@ -88,17 +90,14 @@ impl State {
         self.read(0, bytes);
     }
 
+    /// These stores are volatile, so they do not become a call to `memset`, which is slower.
+    #[inline]
+    pub(crate) fn clear(&mut self) {
+        self.words.zeroize();
+    }
+
     pub(crate) fn wipe(&mut self) {
         self.words.zeroize();
         self.spare.zeroize();
-    }
-}
-
-impl Clone for State {
-    fn clone(&self) -> Self {
-        Self {
-            words: self.words,
-            ..Self::new()
-        }
     }
 }

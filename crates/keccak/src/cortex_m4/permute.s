@@ -1,4 +1,6 @@
-@ nestkey_keccak_permute(state, spare): Keccak-f[1600] on 50 words, through 50 spare ones.
+@ nestkey_keccak_permute(state, spare, again): Keccak-f[1600] on 50 words, through 50 spare ones.
+@ It leaves the parities of the result in the first ten of those. If `again` is not zero, neither
+@ buffer has changed since, and so it need not sum them afresh.
 @
 @ The loop is a single round, small enough to stay in a 2 kB instruction cache. A round reads each
 @ word once and writes it once, to the other buffer, half a row at a time. The parities that the
@@ -61,6 +63,12 @@ sum4   .req lr
 .macro keccak_stash_even_sums
     .irp x, 0, 1, 2, 3, 4
         keccak_stash sum\x, .Leven_sums+\x
+    .endr
+.endm
+
+.macro keccak_fetch_even_sums
+    .irp x, 0, 1, 2, 3, 4
+        keccak_fetch lane\x, .Leven_sums+\x
     .endr
 .endm
 
@@ -192,14 +200,15 @@ keccak_function nestkey_keccak_permute
     movw work, #:lower16:(.Lkeccak_constants - 4)
     movt work, #:upper16:(.Lkeccak_constants - 4)
     keccak_stash work, .Lconstant
-    keccak_parities 0
+    cbz r2, 1f
+    ldm target, {lane0, lane1, lane2, lane3, lane4, sum0, sum1, sum2, sum3, sum4}
+    b .Lkeccak_round
+1:  keccak_parities 0
     keccak_stash_even_sums
     keccak_parities 1
+    keccak_fetch_even_sums
 
 .Lkeccak_round:
-    .irp x, 0, 1, 2, 3, 4
-        keccak_fetch lane\x, .Leven_sums+\x
-    .endr
     keccak_d work, 0, 1,  4, 1
     keccak_d work, 1, 1,  0, 2
     keccak_d work, 2, 0,  1, 3
@@ -237,7 +246,9 @@ keccak_function nestkey_keccak_permute
     mov work, source
     mov source, target
     mov target, work
+    keccak_fetch_even_sums
     bne .Lkeccak_round
+    stm target, {lane0, lane1, lane2, lane3, lane4, sum0, sum1, sum2, sum3, sum4}
 
     @ The slots hold parities of the state, which may be secret.
     movs work, #0

@@ -6,25 +6,39 @@
 mod cortex_m4;
 #[cfg(any(not(cortex_m4), feature = "unstable-twins"))]
 mod portable;
+mod reduce;
 #[cfg(all(cortex_m4, feature = "unstable-twins"))]
 pub mod twins;
 mod zetas;
 
 use bytemuck::must_cast_mut;
 
-pub(crate) use self::back_end::accumulate;
+pub(crate) use self::back_end::{
+    accumulate, accumulate_two, add_to_fields, count_clear, decompose, exchange, hint, subtract,
+    unpack_fields,
+};
 #[cfg(cortex_m4)]
 use self::cortex_m4 as back_end;
 #[cfg(not(cortex_m4))]
 use self::portable as back_end;
-use crate::poly::{NttPoly, Poly};
+use self::reduce::{montgomery, wide};
+use self::zetas::Factor;
+use crate::poly::{Entry, NttPoly, Poly, Row, pack_row, unpack_row};
 use crate::ring::Q;
 
-/// The most products that [`accumulate`] sums in one call.
+/// The most products that [`dot`] sums.
 pub(crate) const MAX_TERMS: usize = 5;
 
+/// Sets `out` to Σ entries\[j\]∘vector\[j\]/2³², for four or five terms. With the vector below 6q,
+/// the result is below 0.6q.
+pub(crate) fn dot<'a>(out: &'a mut Poly, entries: &[Entry], vector: &[NttPoly]) -> &'a mut NttPoly {
+    back_end::dot(&mut out.0, entries, vector);
+    must_cast_mut(out)
+}
+
 impl Poly {
-    /// NTT (algorithm 41), in place. Takes |coefficients| ≤ q and gives them below 6q.
+    /// NTT (algorithm 41), in place. It adds less than 4.1q to the bound on |coefficients|, so with
+    /// them at most q it gives them below 6q.
     pub(crate) fn ntt(&mut self) -> &mut NttPoly {
         back_end::ntt(&mut self.0);
         must_cast_mut(self)
@@ -47,11 +61,40 @@ impl NttPoly {
         self
     }
 
-    /// Takes |coefficients| below 0.6q and gives them below 0.7q.
-    pub(crate) fn subtract(&mut self, other: &Self) {
-        for (a, b) in self.0.iter_mut().zip(&other.0) {
-            let difference = *a - b;
-            *a = difference - ((difference + (1 << 22)) >> 23) * Q;
+    /// Becomes a + `FACTOR`·b. Takes |coefficients| below 5q and gives them below 6q.
+    #[inline(always)]
+    pub(crate) fn set_to_sum<const FACTOR: i64>(&mut self, a: &Self, b: &Self) {
+        let factor = const { Factor::new(FACTOR << 32).value };
+        for (sum, (a, &b)) in self.0.iter_mut().zip(a.0.iter().zip(&b.0)) {
+            *sum = a + montgomery(wide(b, factor));
+        }
+    }
+
+    /// As [`multiply`](Self::multiply), for two others.
+    pub(crate) fn set_to_product(&mut self, a: &Self, b: &Self) -> &mut Self {
+        back_end::product(&mut self.0, &a.0, &b.0);
+        self
+    }
+}
+
+impl Row {
+    /// Takes a polynomial with |coefficients| below 6q, and holds them below 0.6q.
+    #[inline(never)]
+    pub(crate) fn set(&mut self, poly: &NttPoly) {
+        for (quad, coefficients) in self.0.iter_mut().zip(poly.quads()) {
+            *quad = pack_row(coefficients.map(|a| a - ((a + (1 << 22)) >> 23) * Q));
+        }
+    }
+
+    /// As [`NttPoly::multiply`].
+    #[inline(never)]
+    pub(crate) fn multiply(&mut self, other: &NttPoly) {
+        for (quad, other) in self.0.iter_mut().zip(other.quads()) {
+            let mut coefficients = unpack_row(quad);
+            for (a, &b) in coefficients.iter_mut().zip(other) {
+                *a = montgomery(wide(*a, b));
+            }
+            *quad = pack_row(coefficients);
         }
     }
 }

@@ -2,5 +2,6 @@
 
 extern crate std;
 
+mod layouts;
 mod rejections;
 mod wycheproof;

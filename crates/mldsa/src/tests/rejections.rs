@@ -1,4 +1,4 @@
-//! Each way for an attempt to fail is reached, whether or not the workspace keeps y.
+//! Each way for an attempt to fail is reached, in each way of laying out the workspace.
 
 use super::std::{vec, vec::Vec};
 
@@ -7,10 +7,11 @@ use ml_dsa::{ExpandedSigningKey, MlDsa44, MlDsa65, MlDsa87, MlDsaParams};
 use crate::encode::pack_t0;
 use crate::message::Message;
 use crate::poly::Poly;
-use crate::ring::N;
+use crate::respond::Rejection;
+use crate::ring::{D, N};
 use crate::sample::sample_in_ball;
-use crate::sign::{Rejection, Signer};
-use crate::{Level, Workspace, layout};
+use crate::sign::Signer;
+use crate::{Level, Workspace};
 
 const SEED: [u8; 32] = [7; 32];
 
@@ -22,7 +23,7 @@ fn with_signer<T>(
 ) -> T {
     let (mut words, mut out) = (vec![0; words], vec![0; level.signature_len()]);
     let p = level.params();
-    let mut signer = Signer::new(p, layout::for_signing(p, &mut words, &mut out));
+    let mut signer = Signer::new(p, &mut words, &mut out);
     let message = Message::Pure {
         context: &[],
         message: &[message],
@@ -33,8 +34,8 @@ fn with_signer<T>(
 }
 
 fn attempt(signer: &mut Signer) -> Result<(), Rejection> {
-    signer.commit(&mut || Ok(())).unwrap();
-    signer.respond().inspect_err(|_| signer.advance())
+    let result = signer.attempt(&mut || Ok(()));
+    result.inspect_err(|_| signer.y.advance())
 }
 
 /// Finds a message that meets each rejection, and holds its signature to the `ml-dsa` crate's.
@@ -43,7 +44,11 @@ fn rejects_like_the_oracle<P: MlDsaParams>(level: Level) {
     let mut out = vec![0; level.signature_len()];
     let mut largest = vec![0; level.max_workspace()];
     for reason in [Rejection::R0, Rejection::Z, Rejection::Hint] {
-        for words in [level.min_workspace(), level.max_workspace()] {
+        for words in [
+            level.min_sign_workspace(),
+            level.min_workspace(),
+            level.max_workspace(),
+        ] {
             let reasons = |signer: &mut Signer| -> Vec<_> {
                 core::iter::from_fn(|| attempt(signer).err()).collect()
             };
@@ -84,9 +89,10 @@ fn an_attempt_is_rejected_exactly_when_ct0_is_too_large() {
     for words in [level.min_workspace(), level.max_workspace()] {
         let mut seen = [0; 2];
         with_signer(level, words, b"", |signer| {
-            signer.secrets.t0.iter_mut().for_each(|to| pack_t0(&t0, to));
+            let t = Poly(t0.0.map(|t0| t0 + (1 << D)));
+            (0..p.k).for_each(|i| pack_t0(&t, &mut signer.key.t0[i]));
             for _ in 0..600 {
-                let result = attempt(signer).inspect(|()| signer.advance());
+                let result = attempt(signer).inspect(|()| signer.y.advance());
                 if !matches!(result, Err(Rejection::R0 | Rejection::Z)) {
                     let mut c = Poly([0; N]);
                     sample_in_ball(p, &signer.c_tilde[..p.c_tilde_len], &mut c);

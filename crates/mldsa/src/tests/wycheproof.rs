@@ -20,7 +20,7 @@ fn signs_as_listed(level: Level, name: mldsa_sign::TestName) {
             assert!(group.tests.iter().all(|t| t.result == TestResult::Invalid));
             continue;
         };
-        for words in [level.min_workspace(), level.max_workspace()] {
+        for words in [level.min_sign_workspace(), level.max_workspace()] {
             let mut words = vec![0; words];
             let workspace = &mut Workspace::new(&mut words);
             let key = &mut vec![0; level.public_key_len()];
@@ -58,7 +58,7 @@ fn signs_as_listed(level: Level, name: mldsa_sign::TestName) {
 }
 
 fn verifies_as_listed(level: Level, name: mldsa_verify::TestName) {
-    let mut words = vec![0; level.min_workspace()];
+    let mut words = vec![0; level.min_verify_workspace()];
     let workspace = &mut Workspace::new(&mut words);
     let mut seen = [0; 2];
     for group in mldsa_verify::TestSet::load(name).unwrap().test_groups {

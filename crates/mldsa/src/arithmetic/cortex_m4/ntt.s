@@ -1,13 +1,12 @@
-@ The transforms, two layers to a pass. A block's three factors then stay in registers, which is
-@ faster than merging three layers and fetching seven.
+@ The transforms, two layers to a pass. A block's factors then stay in registers, which is faster
+@ than merging three layers and fetching theirs for each group.
 @
-@ Both functions take (coefficients, factors). The factors are mod.rs's PASS_FACTORS, which the
-@ forward transform reads upwards from the start, and the inverse downwards from the end.
+@ Both functions take (coefficients, factors). The factors are those of zetas.rs and mod.rs.
 @
 @ Registers
 @   r0            the group of four coefficients in hand, which are r1 to r4
-@   r5, r6        the factor of the wider layer, and its Barrett quotient
-@   r7 to r10     those of the narrower layer's two halves
+@   r5 to r10     forward: the factor of the wider layer and those of the narrower one's two
+@                 halves, each with its Barrett quotient. Inverse: a block's five factors, and -1/q
 @   r11           q
 @   r12           scratch
 @   lr            the next factors, or where the block's first quarter ends
@@ -23,63 +22,90 @@
     rsb \a, \b, \a, lsl #1
 .endm
 
-.macro mldsa_scale a, value, quotient
-    smmulr r12, \a, \quotient
-    mul \a, \a, \value
-    mls \a, r12, r11, \a
-.endm
-
-@ (a, b) = (a + b, -zeta * (a - b)).
-.macro mldsa_inverse_butterfly a, b, value, quotient
-    add \a, \b
-    sub \b, \a, \b, lsl #1
-    mldsa_scale \b, \value, \quotient
-.endm
-
-.macro mldsa_forward
-    mldsa_forward_butterfly r1, r3, r5, r6
-    mldsa_forward_butterfly r2, r4, r5, r6
-    mldsa_forward_butterfly r1, r2, r7, r8
-    mldsa_forward_butterfly r3, r4, r9, r10
-.endm
-
-.macro mldsa_inverse
-    mldsa_inverse_butterfly r1, r2, r9, r10
-    mldsa_inverse_butterfly r3, r4, r7, r8
-    mldsa_inverse_butterfly r1, r3, r5, r6
-    mldsa_inverse_butterfly r2, r4, r5, r6
-.endm
-
-@ Four coefficients that are `len` apart. Moves on by `step` coefficients.
-.macro mldsa_group butterflies, len, step
+@ Four coefficients that are `len` apart.
+.macro mldsa_load_group len
     ldr r1, [r0]
     ldr r2, [r0, #4 * \len]
     ldr r3, [r0, #8 * \len]
     ldr r4, [r0, #12 * \len]
-    \butterflies
+.endm
+
+@ Each of the next three does two layers on a group, and moves on by `step` coefficients.
+.macro mldsa_forward len, step
+    mldsa_load_group \len
+    mldsa_forward_butterfly r1, r3, r5, r6
+    mldsa_forward_butterfly r2, r4, r5, r6
+    mldsa_forward_butterfly r1, r2, r7, r8
+    mldsa_forward_butterfly r3, r4, r9, r10
     str r2, [r0, #4 * \len]
     str r3, [r0, #8 * \len]
     str r4, [r0, #12 * \len]
     str r1, [r0], #4 * (\step)
 .endm
 
-.macro mldsa_pass fetch, butterflies, len
+.macro mldsa_inverse len, step
+    mldsa_load_group \len
+    mldsa_sums_and_differences
+    str r1, [r0], #4 * (\step)
+    mldsa_inverse_products \len, \step
+.endm
+
+@ The last pass scales the sum too, by the factor at [sp, #4]. The others have that scale in theirs.
+.macro mldsa_last_inverse len, step
+    ldr r12, [sp, #4]
+    mldsa_load_group \len
+    mldsa_sums_and_differences
+    smull r12, r1, r1, r12
+    mldsa_montgomery r12, r1, r11, r10, lr
+    str r1, [r0], #4 * (\step)
+    mldsa_inverse_products \len, \step
+.endm
+
+@ (a, b, c, d) = (a + b + c + d, a - b, a + b - c - d, c - d).
+.macro mldsa_sums_and_differences
+    adds r1, r2
+    sub r2, r1, r2, lsl #1
+    adds r3, r4
+    sub r4, r3, r4, lsl #1
+    adds r1, r3
+    sub r3, r1, r3, lsl #1
+.endm
+
+@ The other three results. Two are sums of two products, with one reduction each.
+.macro mldsa_inverse_products len, step
+    smull r1, r3, r3, r5
+    mldsa_store_reduced 2*\len-\step
+    smull r1, r3, r2, r6
+    smlal r1, r3, r4, r7
+    mldsa_store_reduced \len-\step
+    smull r1, r3, r2, r8
+    smlal r1, r3, r4, r9
+    mldsa_store_reduced 3*\len-\step
+.endm
+
+.macro mldsa_store_reduced index
+    mldsa_montgomery r1, r3, r11, r10, r12
+    str r3, [r0, #4 * (\index)]
+.endm
+
+@ One pass with `group`, whose blocks' factors go in r5 to `last`.
+.macro mldsa_pass group, last, len
 1:  .if \len == 1
-        .rept 2
-            \fetch lr!, {r5-r10}
-            mldsa_group \butterflies, 1, 4
+        .rept 4
+            ldm lr!, {r5-\last}
+            \group 1, 4
         .endr
     .elseif \len == 4
-        \fetch lr!, {r5-r10}
+        ldm lr!, {r5-\last}
         .irp step, 1, 1, 1, 13
-            mldsa_group \butterflies, 4, \step
+            \group 4, \step
         .endr
     .else
-        \fetch lr!, {r5-r10}
+        ldm lr!, {r5-\last}
         str lr, [sp, #4]
         add lr, r0, #4 * \len
-2:      .rept 2
-            mldsa_group \butterflies, \len, 1
+2:      .rept 4
+            \group \len, 1
         .endr
         cmp r0, lr
         bne 2b
@@ -102,28 +128,25 @@
 mldsa_function nestkey_mldsa_ntt
     mldsa_begin_transform
     .irp len, 64, 16, 4, 1
-        mldsa_pass ldmia, mldsa_forward, \len
+        mldsa_pass mldsa_forward, r10, \len
     .endr
     pop {r2-r11, pc}
 .size nestkey_mldsa_ntt, . - nestkey_mldsa_ntt
 
 mldsa_function nestkey_mldsa_inverse_ntt
     mldsa_begin_transform
+    mldsa_constant r10, .LMINUS_Q_INVERSE
     .irp len, 1, 4, 16
-        mldsa_pass ldmdb, mldsa_inverse, \len
+        mldsa_pass mldsa_inverse, r9, \len
     .endr
-
-    @ The last pass has a block of its own, which scales the differences. The sums are left.
-    sub lr, #24
-    mldsa_pass ldmdb, mldsa_inverse, 64
-    ldmdb lr, {r9, r10}
-    add lr, r0, #512
-1:  ldm r0, {r1-r8}
-    .irp coefficient, r1, r2, r3, r4, r5, r6, r7, r8
-        mldsa_scale \coefficient, r9, r10
-        str \coefficient, [r0], #4
+    ldm lr, {r5-r9, r12}
+    add r1, r0, #256
+    stm sp, {r1, r12}
+1:  .rept 4
+        mldsa_last_inverse 64, 1
     .endr
-    cmp r0, lr
+    ldr r12, [sp]
+    cmp r0, r12
     bne 1b
     pop {r2-r11, pc}
 .size nestkey_mldsa_inverse_ntt, . - nestkey_mldsa_inverse_ntt
