@@ -47,11 +47,12 @@ fn write_tables(name: &str, entry: impl Fn(Teeth) -> Affine) {
     let limbs = |value: U256| -> [u32; 8] {
         array::from_fn(|limb| u32::from_le_bytes(value.to_le_bytes().as_chunks().0[limb]))
     };
-    let tables: [[_; ENTRIES]; TABLES] = array::from_fn(|table| {
-        array::from_fn(|index| {
+    let tables: [_; TABLES] = array::from_fn(|table| {
+        let entries: [_; ENTRIES] = array::from_fn(|index| {
             let tooth = |tooth| (position(table, tooth), (index | ENTRIES) >> tooth & 1 == 1);
             entry(array::from_fn(tooth)).map(limbs)
-        })
+        });
+        [0, 1].map(|coordinate| entries.map(|entry| entry[coordinate]))
     });
     let path = Path::new(&env::var("OUT_DIR").unwrap()).join(name);
     fs::write(path, format!("{tables:?}")).unwrap();

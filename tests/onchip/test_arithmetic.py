@@ -6,6 +6,7 @@ import random
 import struct
 
 import pytest
+from cryptography.hazmat.primitives.asymmetric import ec
 
 from dev.bench.calls import sized
 from nestkey.emulator.routine import Misaligned
@@ -16,6 +17,7 @@ NTT, INVERSE_NTT, MULTIPLY, PRODUCT, DOT, ACCUMULATE_TWO, ACCUMULATE = range(7)
 DECOMPOSE, SUBTRACT, HINT, COUNT_CLEAR, EXCHANGE, UNPACK, ADD = range(7, 14)
 each_gamma2 = pytest.mark.parametrize("gamma2", [(Q - 1) // 88, (Q - 1) // 32])
 P = 2**256 - 2**224 + 2**192 + 2**96 - 1
+OVER_R = pow(2, -256, P)
 
 
 def words(values):
@@ -227,10 +229,39 @@ def test_the_p256_field_carries_right_in_every_limb(aligned_routines):
     sparse = [sum(rng.choice(limbs) << 32 * i for i in range(8)) % P for _ in range(3000)]
     values = sparse + [rng.randrange(P) for _ in range(300)]
     for a, b in [*itertools.product(edges, edges), *itertools.pairwise(values)]:
-        out = bytearray(256)
+        out = bytearray(320)
         aligned_routines.call("bench_p256_field", *(x.to_bytes(32, "little") for x in (a, b)), out)
-        expected = a + b, a - b, a * b * pow(2, -256, P), a * pow(2, -1, P)
+        expected = a + b, a - b, a * b * OVER_R, a * pow(2, -1, P), a * a * OVER_R
         assert out == b"".join((x % P).to_bytes(32, "little") for x in expected) * 2
+
+
+def jacobian(k, z):
+    """k times the generator, as `cryptography` computes it, in Montgomery's form."""
+    point = ec.derive_private_key(k, ec.SECP256R1()).public_key().public_numbers()
+    coordinates = point.x * z**2, point.y * z**3, z
+    return b"".join(((it << 256) % P).to_bytes(32, "little") for it in coordinates)
+
+
+@pytest.mark.parametrize("doublings", [0, 1, 5])
+def test_p256_points_double_and_add_to_the_right_multiples(aligned_routines, doublings):
+    rng = random.Random(doublings)
+    for z2 in 1, 1, P - 1, rng.randrange(P), rng.randrange(P):
+        k1, k2 = rng.getrandbits(250), rng.getrandbits(250)
+        points = bytearray(jacobian(k1, rng.randrange(P)) * 6)
+        aligned_routines.call("bench_p256_points", points, doublings, jacobian(k2, z2))
+        assert points[:288] == points[288:]
+        multiples = {0: k1 << doublings, 192: k1 + k2} | ({96: k1 + k2} if z2 == 1 else {})
+        for start, k in multiples.items():
+            z = int.from_bytes(points[start + 64 : start + 96], "little") * OVER_R
+            assert z % P and points[start : start + 96] == jacobian(k, z)
+
+
+def test_a_table_gives_each_of_its_entries(aligned_routines):
+    column = random.Random(16).randbytes(16 * 32)
+    for index in range(16):
+        out = bytearray(b"\xff" * 64)
+        aligned_routines.call("bench_ecc_select", column, index, out)
+        assert out == column[32 * index :][:32] * 2
 
 
 @pytest.mark.parametrize("bits", [128, 256])

@@ -21,24 +21,23 @@ type Transition = [[i32; 2]; 2];
 /// 1/`x` modulo an odd prime, for `x` below it. Zero gives zero.
 #[inline(never)]
 pub(crate) fn invert(x: &Limbs, modulus: &Limbs) -> Limbs {
-    // Newton's iteration doubles the three bits to which an odd number is its own inverse.
-    let low = modulus[0] as i32;
-    let refine = |y: i32, _| y.wrapping_mul(2i32.wrapping_sub(low.wrapping_mul(y)));
-    let minus_inverse = (0..4).fold(low, refine).wrapping_neg();
+    let minus_inverse = word_inverse(modulus[0] as i32).wrapping_neg();
     let modulus = split(modulus);
 
     let (mut fg, mut de) = ([modulus, split(x)], [[0; 9]; 2]);
     de[1][0] = 1;
-    let mut twice_delta = 1;
+    let mut zeta = -1;
     for _ in 0..BATCHES {
-        let transition = steps(&mut twice_delta, fg[0][0], fg[1][0]);
-        fg = transition.map(|row| apply(row, &fg, 0, &modulus));
-        de = transition.map(|row @ [u, v]| {
-            // The multiple of the modulus that makes the sum divisible by 2³⁰. Being signed, it
-            // lets d and e grow by only half a modulus in a batch.
+        let transition = steps(&mut zeta, fg[0][0], fg[1][0]);
+        apply(&transition, &mut fg, |_, _| 0);
+        // The multiples of the modulus that make the sums divisible by 2³⁰. Being signed, they let
+        // d and e grow by only half a modulus in a batch.
+        let multiples = transition.map(|[u, v]| {
             let sum = (u.wrapping_mul(de[0][0])).wrapping_add(v.wrapping_mul(de[1][0]));
-            let multiple = sum.wrapping_mul(minus_inverse) << (32 - BITS) >> (32 - BITS);
-            apply(row, &de, multiple, &modulus)
+            sum.wrapping_mul(minus_inverse) << (32 - BITS) >> (32 - BITS)
+        });
+        apply(&transition, &mut de, |row, i| {
+            wide(multiples[row], modulus[i])
         });
     }
 
@@ -51,40 +50,57 @@ pub(crate) fn invert(x: &Limbs, modulus: &Limbs) -> Limbs {
     join(&scale_and_add(&d, 1, -negative(&d), &modulus))
 }
 
+/// 1/`odd` modulo 2³². Newton's iteration doubles the five bits that are right in its first guess.
+#[inline(always)]
+fn word_inverse(odd: i32) -> i32 {
+    let refine = |y: i32, _| y.wrapping_mul(2i32.wrapping_sub(odd.wrapping_mul(y)));
+    (0..3).fold(odd.wrapping_mul(3) ^ 2, refine)
+}
+
+/// `zeta` is −δ − ½. Only the transition's second column is followed, since it gives the first.
 #[inline(never)]
-fn steps(twice_delta: &mut i32, f: i32, g: i32) -> Transition {
-    // Each is a value, and then its row of the transition.
-    let (mut f, mut g, mut delta) = ([f, 1, 0], [g, 0, 1], *twice_delta);
+fn steps(zeta: &mut i32, f0: i32, g0: i32) -> Transition {
+    // Each is a value, and then its factor of g0.
+    let (mut f, mut g) = ([f0, 0], [g0, 1]);
+    // A compiler that can see that a value is a single bit is free to branch on it.
     let one = black_box(1);
-    for _ in 0..BITS {
+    // One that unrolled this loop would run out of registers.
+    for _ in 0..black_box(BITS) {
         // An odd g takes ±f. Where it takes −f, the old g becomes f.
         let odd = g[0] & one;
-        let exchange = odd & (-delta >> 31);
+        let exchange = odd & *zeta >> 31;
         let sign = odd - 2 * exchange;
         g = array::from_fn(|i| g[i].wrapping_add(f[i].wrapping_mul(sign)));
         f = array::from_fn(|i| f[i].wrapping_add(g[i].wrapping_mul(exchange)));
-        delta += 2 - 2 * exchange * delta;
+        *zeta = (*zeta ^ -exchange) - 1;
         g[0] >>= 1;
         f[1] <<= 1;
-        f[2] <<= 1;
     }
-    *twice_delta = delta;
-    [[f[1], f[2]], [g[1], g[2]]]
+    // 2³⁰·value = u·f0 + v·g0, and f0 is odd.
+    let inverse = word_inverse(f0);
+    [f, g].map(|[value, v]| {
+        let product = (value << BITS).wrapping_sub(v.wrapping_mul(g0));
+        [product.wrapping_mul(inverse), v]
+    })
 }
 
-/// (u·a + v·b + multiple·modulus) / 2³⁰, which must be an integer.
+/// Replaces each of `pair` by (u·a + v·b + more) / 2³⁰, which must be an integer. `more(row, i)` is
+/// what to add at limb i.
 #[inline(never)]
-fn apply([u, v]: [i32; 2], [a, b]: &[Signed; 2], multiple: i32, modulus: &Signed) -> Signed {
-    let column = |i: usize| wide(u, a[i]) + wide(v, b[i]) + wide(multiple, modulus[i]);
-    let mut sum = column(0);
-    array::from_fn(|i| {
-        sum >>= BITS;
-        if i == 8 {
-            return sum as i32;
+fn apply(transition: &Transition, pair: &mut [Signed; 2], more: impl Fn(usize, usize) -> i64) {
+    let mut sums = [0; 2];
+    for i in 0..9 {
+        let (a, b) = (pair[0][i], pair[1][i]);
+        for (row, &[u, v]) in transition.iter().enumerate() {
+            sums[row] = (sums[row] >> BITS) + wide(u, a) + wide(v, b) + more(row, i);
+            if i > 0 {
+                pair[row][i - 1] = sums[row] as i32 & MASK;
+            }
         }
-        sum += column(i + 1);
-        sum as i32 & MASK
-    })
+    }
+    for (value, sum) in pair.iter_mut().zip(sums) {
+        value[8] = (sum >> BITS) as i32;
+    }
 }
 
 #[inline(never)]

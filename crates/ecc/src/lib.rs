@@ -31,7 +31,21 @@ pub mod x25519;
 #[cfg(all(cortex_m4, feature = "unstable-twins"))]
 #[doc(hidden)]
 pub mod twins {
-    pub use crate::p256::field::{Element, cortex_m4, portable};
+    pub use crate::comb::Column;
+    pub use crate::p256::field::Element;
+    pub use crate::p256::point::Point;
+
+    pub mod cortex_m4 {
+        pub use crate::comb::cortex_m4::select;
+        pub use crate::p256::field::cortex_m4 as field;
+        pub use crate::p256::point::cortex_m4 as point;
+    }
+
+    pub mod portable {
+        pub use crate::comb::portable::select;
+        pub use crate::p256::field::portable as field;
+        pub use crate::p256::point::portable as point;
+    }
 }
 
 pub use error::Error;

@@ -2,7 +2,7 @@
 
 use nestkey_ecc::ed25519;
 use nestkey_ecc::p256::{self, MAX_SIGNATURE_LEN, PUBLIC_KEY_LEN, SecretKey};
-use nestkey_ecc::twins::{Element, cortex_m4, portable};
+use nestkey_ecc::twins::{self, Column, Element, cortex_m4, portable};
 
 use crate::Buffer;
 
@@ -44,20 +44,47 @@ extern "C" fn bench_p256_ecdh(secret: &[u8; 32], peer: &Point, out: &mut [u8; 32
     shared.map(|shared| *out = *shared).is_ok().into()
 }
 
-/// The sum, difference, product and half: four by the assembly, then four in portable code.
+/// The sum, difference, product, half and square: by the assembly, and then in portable code.
 #[unsafe(no_mangle)]
-extern "C" fn bench_p256_field(a: &Element, b: &Element, out: &mut [[Element; 4]; 2]) {
+extern "C" fn bench_p256_field(a: &Element, b: &Element, out: &mut [[Element; 5]; 2]) {
     macro_rules! all {
         ($form:ident) => {
             [
-                $form::add(a, b),
-                $form::subtract(a, b),
-                $form::multiply(a, b),
-                $form::halve(a),
+                $form::field::add(a, b),
+                $form::field::subtract(a, b),
+                $form::field::multiply(a, b),
+                $form::field::halve(a),
+                $form::field::square(a),
             ]
         };
     }
     *out = [all!(cortex_m4), all!(portable)];
+}
+
+/// Doubles one point, and adds `other` to two, the first time as an affine point. It does so by the
+/// assembly to the first three of `points`, and in portable code to the others.
+#[unsafe(no_mangle)]
+extern "C" fn bench_p256_points(
+    points: &mut [[twins::Point; 3]; 2],
+    doublings: usize,
+    other: &twins::Point,
+) {
+    macro_rules! all {
+        ($form:ident, $points:expr) => {
+            $form::point::double(&mut $points[0], doublings);
+            $form::point::add_affine(&mut $points[1], other);
+            $form::point::add(&mut $points[2], other);
+        };
+    }
+    all!(cortex_m4, points[0]);
+    all!(portable, points[1]);
+}
+
+/// An entry of a table: by the assembly, and then in portable code.
+#[unsafe(no_mangle)]
+extern "C" fn bench_ecc_select(column: &Column, index: u32, out: &mut [[u32; 8]; 2]) {
+    cortex_m4::select(&mut out[0], column, 1 << index);
+    portable::select(&mut out[1], column, 1 << index);
 }
 
 #[unsafe(no_mangle)]

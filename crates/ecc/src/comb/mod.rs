@@ -3,18 +3,28 @@
 //! An odd scalar is written with 260 digits that are all +1 or −1, and an even one k is replaced by
 //! n − k. No digit is zero, so every step of a multiplication is the same addition.
 
+#[cfg(cortex_m4)]
+#[allow(unsafe_code)]
+pub(crate) mod cortex_m4;
+#[cfg(any(not(cortex_m4), feature = "unstable-twins"))]
+pub(crate) mod portable;
 mod shape;
 
 use core::array;
-use core::hint::black_box;
+
+#[cfg(cortex_m4)]
+use cortex_m4 as back_end;
+#[cfg(not(cortex_m4))]
+use portable as back_end;
 
 pub(crate) use self::shape::{ENTRIES, PASSES, TABLES, TEETH, position};
 use crate::integer::{self, Limbs};
 
 pub(crate) const DIGITS: usize = TABLES * TEETH * PASSES;
 
-/// A point for each pattern of five digits whose top one is +1.
-pub(crate) type Table<const COORDINATES: usize> = [[Limbs; COORDINATES]; ENTRIES];
+/// One coordinate of a point for each pattern of five digits whose top one is +1.
+pub type Column = [Limbs; ENTRIES];
+pub(crate) type Table<const COORDINATES: usize> = [Column; COORDINATES];
 
 pub(crate) struct Digits {
     /// Bit i + 1 is set where digit i is +1.
@@ -42,7 +52,7 @@ impl Digits {
         let negative = !bits >> (TEETH - 1) & 1;
         let index = (bits ^ negative.wrapping_neg()) % ENTRIES as u32;
         Choice {
-            is_chosen: array::from_fn(|entry| (1 << index) >> entry & 1),
+            selector: 1 << index,
             is_negated: negative ^ self.negated,
         }
     }
@@ -50,30 +60,15 @@ impl Digits {
 
 /// An entry of a table, and its sign.
 pub(crate) struct Choice {
-    /// 1 for that entry, and 0 for the others.
-    is_chosen: [u32; ENTRIES],
+    /// Only that entry's bit is set.
+    selector: u32,
     pub(crate) is_negated: u32,
 }
 
 impl Choice {
-    /// One coordinate of the entry. It reads every entry.
-    #[inline(never)]
-    pub(crate) fn coordinate<const COORDINATES: usize>(
-        &self,
-        table: &Table<COORDINATES>,
-        coordinate: usize,
-    ) -> Limbs {
-        // A compiler that can see that these are single bits is free to branch on them.
-        let factors = black_box(&self.is_chosen);
-        let mut sum = [0u32; 8];
-        // Half of the limbs at a time, so that their sums stay in registers.
-        for (half, out) in sum.as_chunks_mut().0.iter_mut().enumerate() {
-            let terms = table.iter().zip(factors);
-            *out = terms.fold([0u32; 4], |sum, (entry, &factor)| {
-                let limbs = &entry[coordinate][4 * half..];
-                array::from_fn(|limb| sum[limb].wrapping_add(limbs[limb].wrapping_mul(factor)))
-            });
-        }
-        sum
+    /// Copies one coordinate of the entry to `out`. It reads every entry.
+    #[inline(always)]
+    pub(crate) fn copy(&self, column: &Column, out: &mut Limbs) {
+        back_end::select(out, column, self.selector);
     }
 }

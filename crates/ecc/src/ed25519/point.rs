@@ -49,8 +49,9 @@ impl Point {
     fn comb_entry(digits: &Digits, step: usize) -> Self {
         let (pass, table) = (step / TABLES, step % TABLES);
         let choice = digits.choose(|tooth| pass + position(table, tooth));
-        let mut x = Element(choice.coordinate(&BASE[table], 0));
-        let y = Element(choice.coordinate(&BASE[table], 1));
+        let (mut x, mut y) = (Element::ONE, Element::ONE);
+        choice.copy(&BASE[table][0], &mut x.0);
+        choice.copy(&BASE[table][1], &mut y.0);
         x.negate_if(choice.is_negated);
         Self {
             t: &x * &y,

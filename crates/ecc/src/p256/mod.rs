@@ -4,7 +4,7 @@ mod der;
 pub(crate) mod field;
 mod multiply;
 mod nonce;
-mod point;
+pub(crate) mod point;
 
 use nestkey_wipe::stack_after;
 use sha2::{Digest, Sha256};
@@ -24,9 +24,9 @@ const SEED_LABEL: &[u8] = b"nestkey-v1-P256-secret";
 // The bytes of stack that each operation takes on a Cortex-M4, and wipes.
 const FROM_SEED_STACK: usize = 640;
 const FROM_BYTES_STACK: usize = 192;
-const PUBLIC_KEY_STACK: usize = 1280;
-const SIGN_STACK: usize = 1728;
-const ECDH_STACK: usize = 3648;
+const PUBLIC_KEY_STACK: usize = 1024;
+const SIGN_STACK: usize = 1472;
+const ECDH_STACK: usize = 2816;
 
 /// A secret scalar, wiped when it is dropped.
 pub struct SecretKey(Zeroizing<Limbs>);

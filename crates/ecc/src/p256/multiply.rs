@@ -11,20 +11,15 @@ use crate::scalar::P256;
 
 static GENERATOR: [Table<2>; TABLES] = include!(concat!(env!("OUT_DIR"), "/p256.rs"));
 
-/// The entry of `table` that is chosen, with its sign.
+const BLANK: Point = Point::affine(Element::ZERO, Element::ZERO);
+
+/// Copies the chosen entry of `table`, with its sign. A table with no z leaves that of `out` alone.
 #[inline(always)]
-fn pick<const COORDINATES: usize>(table: &Table<COORDINATES>, choice: &Choice) -> Point {
-    let mut point = Point {
-        x: Element(choice.coordinate(table, 0)),
-        y: Element(choice.coordinate(table, 1)),
-        z: if COORDINATES == 3 {
-            Element(choice.coordinate(table, 2))
-        } else {
-            Element::ONE
-        },
-    };
-    point.y.negate_if(choice.is_negated);
-    point
+fn pick<const COORDINATES: usize>(table: &Table<COORDINATES>, choice: &Choice, out: &mut Point) {
+    for (column, coordinate) in table.iter().zip([&mut out.x, &mut out.y, &mut out.z]) {
+        choice.copy(column, &mut coordinate.0);
+    }
+    out.y.negate_if(choice.is_negated);
 }
 
 /// k·G for 0 < k < n, by a comb.
@@ -37,24 +32,23 @@ fn pick<const COORDINATES: usize>(table: &Table<COORDINATES>, choice: &Choice) -
 pub(crate) fn generator_times(k: &Limbs) -> Point {
     let digits = Digits::of(k, &P256.n);
     let first = PASSES * TABLES - 1;
-    let mut sum = comb_entry(&digits, first);
+    let (mut sum, mut entry) = (BLANK, BLANK);
+    comb_entry(&digits, first, &mut sum);
     for step in (0..first).rev() {
         if step % TABLES == TABLES - 1 {
-            sum = sum.doubled();
+            sum.double(1);
         }
-        sum = sum.plus_affine(&comb_entry(&digits, step));
+        comb_entry(&digits, step, &mut entry);
+        sum.add_affine(&entry);
     }
     sum
 }
 
-/// It has its own frame so that an addition can reuse that stack.
 #[inline(never)]
-fn comb_entry(digits: &Digits, step: usize) -> Point {
+fn comb_entry(digits: &Digits, step: usize, out: &mut Point) {
     let (pass, table) = (step / TABLES, step % TABLES);
-    pick(
-        &GENERATOR[table],
-        &digits.choose(|tooth| pass + position(table, tooth)),
-    )
+    let choice = digits.choose(|tooth| pass + position(table, tooth));
+    pick(&GENERATOR[table], &choice, out);
 }
 
 /// k·`point` for 0 < k < n, five digits at a time.
@@ -64,24 +58,29 @@ fn comb_entry(digits: &Digits, step: usize) -> Point {
 /// 17 modulo 64, that holds only for d = 15, and that k is above n.
 #[inline(never)]
 pub(crate) fn times(point: &Point, k: &Limbs) -> Point {
-    let (twice, mut multiple) = (point.doubled(), point.clone());
-    let mut odd_multiples: Table<3> = [[[0; 8]; 3]; ENTRIES];
-    for (index, entry) in odd_multiples.iter_mut().enumerate() {
+    let (mut sum, mut entry) = (point.clone(), point.clone());
+    entry.double(1);
+    let mut odd_multiples: Table<3> = [[[0; 8]; ENTRIES]; 3];
+    for index in 0..ENTRIES {
         if index > 0 {
-            multiple = multiple.plus(&twice);
+            sum.add(&entry);
         }
-        *entry = [multiple.x.0, multiple.y.0, multiple.z.0];
+        for (column, coordinate) in odd_multiples.iter_mut().zip([&sum.x, &sum.y, &sum.z]) {
+            column[index] = coordinate.0;
+        }
     }
     let digits = Digits::of(k, &P256.n);
-    let entry = |window: usize| {
-        pick(
-            &odd_multiples,
-            &digits.choose(|tooth| TEETH * window + tooth),
-        )
-    };
     let first = DIGITS / TEETH - 1;
-    (0..first).rev().fold(entry(first), |sum, window| {
-        let shifted = sum.doubled().doubled().doubled().doubled().doubled();
-        shifted.plus(&entry(window))
-    })
+    window_entry(&odd_multiples, &digits, first, &mut sum);
+    for window in (0..first).rev() {
+        sum.double(TEETH);
+        window_entry(&odd_multiples, &digits, window, &mut entry);
+        sum.add(&entry);
+    }
+    sum
+}
+
+#[inline(never)]
+fn window_entry(table: &Table<3>, digits: &Digits, window: usize, out: &mut Point) {
+    pick(table, &digits.choose(|tooth| TEETH * window + tooth), out);
 }

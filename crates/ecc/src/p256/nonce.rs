@@ -5,7 +5,8 @@ use sha2::Sha256;
 
 /// K and V. They are only ever on stack that is wiped.
 pub(crate) struct Nonces {
-    key: [u8; 32],
+    /// HMAC with K, whose two hashes of the key serve every message.
+    keyed: Hmac<Sha256>,
     value: [u8; 32],
 }
 
@@ -13,7 +14,7 @@ impl Nonces {
     /// Steps b to g. `digest` is reduced modulo n, and `extra` is the k′ of section 3.6.
     pub(crate) fn new(secret: &[u8; 32], digest: &[u8; 32], extra: &[u8]) -> Self {
         let mut nonces = Self {
-            key: [0; 32],
+            keyed: keyed(&[0; 32]),
             value: [1; 32],
         };
         for separator in [0, 1] {
@@ -34,19 +35,24 @@ impl Nonces {
     }
 
     fn rekey(&mut self, parts: &[&[u8]]) {
-        self.key = self.mac(parts);
+        self.keyed = keyed(&self.mac(parts));
         self.value = self.mac(&[]);
     }
 
     /// HMAC_K(V ‖ parts).
     #[inline(never)]
     fn mac(&self, parts: &[&[u8]]) -> [u8; 32] {
-        let mut mac = Hmac::<Sha256>::new_from_slice(&self.key).expect("HMAC takes any key");
+        let mut mac = self.keyed.clone();
         for part in [&self.value[..]].iter().chain(parts) {
             mac.update(part);
         }
         mac.finalize().into_bytes().into()
     }
+}
+
+#[inline(never)]
+fn keyed(key: &[u8; 32]) -> Hmac<Sha256> {
+    Hmac::new_from_slice(key).expect("HMAC takes any key")
 }
 
 #[cfg(test)]

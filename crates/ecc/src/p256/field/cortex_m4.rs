@@ -17,9 +17,13 @@ unsafe extern "C" {
     #[link_name = "nestkey_p256_subtract"]
     pub safe fn subtract(a: &Element, b: &Element) -> Element;
     /// a/2 modulo p.
+    #[cfg(feature = "unstable-twins")]
     #[link_name = "nestkey_p256_halve"]
     pub safe fn halve(a: &Element) -> Element;
     /// a·b/2²⁵⁶ modulo p.
     #[link_name = "nestkey_p256_multiply"]
     pub safe fn multiply(a: &Element, b: &Element) -> Element;
+    /// a²/2²⁵⁶ modulo p.
+    #[link_name = "nestkey_p256_square"]
+    pub safe fn square(a: &Element) -> Element;
 }

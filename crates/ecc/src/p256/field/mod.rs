@@ -50,9 +50,10 @@ impl Element {
 
     #[inline(always)]
     pub(crate) fn squared(&self) -> Self {
-        self * self
+        back_end::square(self)
     }
 
+    #[cfg(any(not(cortex_m4), feature = "unstable-twins"))]
     #[inline(always)]
     pub(crate) fn halved(&self) -> Self {
         back_end::halve(self)

@@ -46,6 +46,11 @@ pub fn multiply(a: &Element, b: &Element) -> Element {
     reduce_once(array::from_fn(|i| product[i + 8]), top as u32)
 }
 
+/// a²/2²⁵⁶ modulo p.
+pub fn square(a: &Element) -> Element {
+    multiply(a, a)
+}
+
 /// Adds `a` times `factor` to the first eight limbs of `sum`, and returns the carry.
 fn add_row(sum: &mut [u32], a: &Limbs, factor: u32) -> u32 {
     let mut carry = 0;

@@ -1,5 +1,16 @@
 //! Points of the curve y² = x³ − 3x + b.
 
+#[cfg(cortex_m4)]
+#[allow(unsafe_code)]
+pub mod cortex_m4;
+#[cfg(any(not(cortex_m4), feature = "unstable-twins"))]
+pub mod portable;
+
+#[cfg(cortex_m4)]
+use cortex_m4 as back_end;
+#[cfg(not(cortex_m4))]
+use portable as back_end;
+
 use super::field::Element;
 use crate::error::Error;
 use crate::integer;
@@ -21,7 +32,8 @@ const B: integer::Limbs = [
 
 /// (x/z², y/z³): Jacobian coordinates. It is never the point at infinity.
 #[derive(Clone)]
-pub(crate) struct Point {
+#[repr(C)]
+pub struct Point {
     pub(crate) x: Element,
     pub(crate) y: Element,
     pub(crate) z: Element,
@@ -72,58 +84,32 @@ impl Point {
         (&self.x * &square, &self.y * &(&square * factor))
     }
 
-    /// The group's order is odd, so this has no special case.
-    #[inline(never)]
-    pub(crate) fn doubled(&self) -> Self {
-        let Self { x, y, z } = self;
-        let zz = z.squared();
-        let tangent = &(x - &zz) * &(x + &zz);
-        let slope = &tangent + &tangent.halved();
-        let yy = y.squared();
-        let old_x = x * &yy;
-        let x = &(&slope.squared() - &old_x) - &old_x;
-        Self {
-            y: &(&slope * &(&old_x - &x)) - &yy.squared(),
-            z: y * z,
-            x,
-        }
+    /// Doubles it that many times. The group's order is odd, so this has no special case.
+    #[inline(always)]
+    pub(crate) fn double(&mut self, times: usize) {
+        back_end::double(self, times);
     }
 
-    /// The sum with a point whose z is one, and which is neither this point nor its negative.
-    #[inline(never)]
-    pub(crate) fn plus_affine(&self, other: &Self) -> Self {
-        let (x, y) = other.scaled(&self.z);
-        chord([&self.x, &self.y], [&x, &y], &self.z)
+    /// Adds a point whose z is one, and which is neither this point nor its negative.
+    #[inline(always)]
+    pub(crate) fn add_affine(&mut self, other: &Self) {
+        back_end::add_affine(self, other);
     }
 
-    /// The sum with a point that is neither this one nor its negative.
-    #[inline(never)]
-    pub(crate) fn plus(&self, other: &Self) -> Self {
-        let ((x1, y1), (x2, y2)) = (self.scaled(&other.z), other.scaled(&self.z));
-        chord([&x1, &y1], [&x2, &y2], &(&self.z * &other.z))
+    /// Adds a point that is neither this one nor its negative.
+    #[inline(always)]
+    pub(crate) fn add(&mut self, other: &Self) {
+        back_end::add(self, other);
     }
 
     /// The sum with any point, or `None` for infinity. It branches, so both must be public.
-    pub(crate) fn plus_public(&self, other: &Self) -> Option<Self> {
+    pub(crate) fn plus_public(mut self, other: &Self) -> Option<Self> {
         let ((x1, y1), (x2, y2)) = (self.scaled(&other.z), other.scaled(&self.z));
-        if x1 == x2 {
-            (y1 == y2).then(|| self.doubled())
-        } else {
-            Some(self.plus(other))
+        match (x1 == x2, y1 == y2) {
+            (false, _) => self.add(other),
+            (true, true) => self.double(1),
+            (true, false) => return None,
         }
-    }
-}
-
-/// The sum of two points that share their z and differ in x.
-#[inline(never)]
-fn chord([x1, y1]: [&Element; 2], [x2, y2]: [&Element; 2], z: &Element) -> Point {
-    let (run, rise) = (x2 - x1, y2 - y1);
-    let square = run.squared();
-    let (new_x1, new_x2) = (x1 * &square, x2 * &square);
-    let x = &(&rise.squared() - &new_x1) - &new_x2;
-    Point {
-        y: &(&rise * &(&new_x1 - &x)) - &(y1 * &(&new_x2 - &new_x1)),
-        z: z * &run,
-        x,
+        Some(self)
     }
 }
