@@ -17,7 +17,7 @@ fn sign_mu(level: Level, seed: &[u8; 32], mu: &[u8; 64], hedge: Option<&[u8; 32]
 }
 
 fn verify_mu(level: Level, key: &[u8], mu: &[u8; 64], signature: &[u8]) -> Result<(), Error> {
-    in_workspace(level.min_workspace(), |workspace| {
+    in_workspace(level.min_verify_workspace(), |workspace| {
         nestkey_mldsa::verify_mu(level, key, mu, signature, workspace)
     })
 }

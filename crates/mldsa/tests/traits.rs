@@ -85,7 +85,7 @@ passes_both_ways!(ml_dsa_87_passes_both_ways, MlDsa87);
 fn parts_streams_and_workspace_sizes_give_one_signature() {
     let (seed, parts) = (bytes("seed", 1), [&b"he"[..], b"llo"]);
     let key = SigningKey::<MlDsa65>::from_seed(&seed);
-    let small = SigningKey::<MlDsa65, { Level::MlDsa65.min_workspace() }>::from_seed(&seed);
+    let small = SigningKey::<MlDsa65, { Level::MlDsa65.min_sign_workspace() }>::from_seed(&seed);
     let plain = key.sign(b"hello");
     assert!(small.sign(b"hello") == plain);
     assert!(key.multipart_sign(&parts) == plain);
@@ -97,7 +97,8 @@ fn parts_streams_and_workspace_sizes_give_one_signature() {
     assert!(key.try_multipart_sign_with_rng(rng, &parts).unwrap() == hedged);
     assert!(key.try_sign_digest_with_rng(rng, hello).unwrap() == hedged);
 
-    let public = small.verifying_key();
+    type Least = VerifyingKey<MlDsa65, { Level::MlDsa65.min_verify_workspace() }>;
+    let public = Least::try_from(small.verifying_key().as_ref()).unwrap();
     public.multipart_verify(&parts, &hedged).unwrap();
     public.multipart_verify(&parts[..1], &hedged).unwrap_err();
     public.verify_digest(hello, &hedged).unwrap();

@@ -48,6 +48,6 @@ fn hash(key: &[u8], header: &[u8], len: usize, read: &mut Read) -> Option<[u8; 6
 fn is_signed(key: &[u8], mu: &[u8; 64], offset: usize, read: &mut Read) -> bool {
     let mut signature = [0; LEVEL.signature_len()];
     read(offset, &mut signature);
-    let mut words = [0; LEVEL.min_workspace()];
+    let mut words = [0; LEVEL.min_verify_workspace()];
     verify_mu(LEVEL, key, mu, &signature, &mut Workspace::new(&mut words)).is_ok()
 }

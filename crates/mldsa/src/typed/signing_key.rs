@@ -53,7 +53,7 @@ impl<P: ParameterSet, const WORDS: usize> SigningKey<P, WORDS> {
     /// It has a frame of its own, so that a caller who needs two workspaces in turn pays for one.
     #[inline(never)]
     fn in_workspace<T>(operation: impl FnOnce(&mut Workspace) -> T) -> T {
-        const { assert!(WORDS >= P::LEVEL.min_workspace(), "WORDS is too small") };
+        const { assert!(WORDS >= P::LEVEL.min_sign_workspace(), "too few words") };
         operation(&mut Workspace::new(&mut [0; WORDS]))
     }
 

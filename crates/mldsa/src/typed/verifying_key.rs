@@ -14,7 +14,7 @@ pub struct VerifyingKey<P: ParameterSet, const WORDS: usize = 4096>(pub(super) P
 
 impl<P: ParameterSet, const WORDS: usize> VerifyingKey<P, WORDS> {
     fn in_workspace<T>(operation: impl FnOnce(&mut Workspace) -> T) -> T {
-        const { assert!(WORDS >= P::LEVEL.min_workspace(), "WORDS is too small") };
+        const { assert!(WORDS >= P::LEVEL.min_verify_workspace(), "too few words") };
         operation(&mut Workspace::new(&mut [0; WORDS]))
     }
 }
