@@ -1,5 +1,7 @@
 """Branches, addresses and divisions of the shipped image, compared across different secrets."""
 
+import os
+from dataclasses import replace
 from functools import partial
 from hashlib import sha256
 
@@ -8,8 +10,11 @@ from fido2 import cbor
 from fido2.ctap2.pin import ClientPin
 from fido2.hid import CTAPHID
 
+import backup_format
+import backups
 from nestkey.algorithms import BY_NAME
 from nestkey.ceremonies.client import RP_ID, log_in, register
+from nestkey.device.backup import Subcommand
 from nestkey.emulator import EmulatedKey
 from nestkey.emulator.tock import TockKey
 from nestkey.emulator.trace import Tracer
@@ -201,3 +206,36 @@ def test_a_wrong_guess_shows_nothing_of_how_wrong_it_is_or_of_the_keys_secrets(i
     assert varying([first_byte, last_byte]) == set()
     check_order([first_byte, last_byte], ())
     assert varying([first_byte, right]) != set()
+
+
+#: ML-KEM samples its matrix by rejection, from a seed that is part of the public key.
+ML_KEM = ("matrix_sample_ntt", "rej_uniform")
+
+
+def trace_a_backup(image, seed):
+    """Each step that handles a secret, on a key whose every secret comes from `seed`."""
+    key = EmulatedKey(image, seed=seed)
+    own = backups.session(backups.pinned(key)).recovery_key()
+    backups.turn_on(key)
+    passkey = replace(backup_format.made_up_passkey(b"user"), nonce=bytes(16))
+    header, pieces = backup_format.split(backup_format.write([own], [os.urandom(32)], [passkey]))
+    traced = Traced(EmulatedKey(image, seed=seed + 100, flash=key.flash))
+    step = partial(partial, backups.session(traced.ctap)._call)
+    return {
+        "own public key": traced.of(step(Subcommand.RECOVERY_KEY)),
+        "open the file key": traced.of(step(Subcommand.RESTORE_BEGIN, header[32:])),
+        "open master keys": traced.of(step(Subcommand.RESTORE_CHECK, pieces[0], False)),
+        "open a passkey": traced.of(step(Subcommand.RESTORE_CHECK, pieces[1], True)),
+        "approve": traced.of(step(Subcommand.RESTORE_APPROVE)),
+        "store master keys": traced.of(step(Subcommand.RESTORE_WRITE, pieces[0], False)),
+        "store a passkey": traced.of(step(Subcommand.RESTORE_WRITE, pieces[1], True)),
+        "seal the file key": traced.of(step(Subcommand.CREATE_BEGIN)),
+        "seal master keys": traced.of(step(Subcommand.CREATE_NEXT)),
+        "seal a passkey": traced.of(step(Subcommand.CREATE_NEXT)),
+    }
+
+
+def test_a_backup_and_a_restore_show_nothing_of_their_secrets(image):
+    runs = [trace_a_backup(image, seed) for seed in range(2)]
+    for step in runs[0]:
+        check([run[step] for run in runs], ML_KEM)
