@@ -39,8 +39,18 @@ fn plaintext((passkeys, changes, extra): &Piece, our_id: &[u8]) -> Vec<u8> {
         sponge.squeeze(&mut large_blob_key);
         let entry = blob_len.map(|len| blob_entry(&large_blob_key, &vec![0; 8 * usize::from(len)]));
         let entry = entry.as_ref().map(encode).unwrap_or_default();
-        let id = if nonce % 8 == 0 { &our_id[..16] } else { &[nonce; 16] };
-        bytes.extend(exported(RP_IDS[usize::from(rp)], u16::from(user % 16), id, nonce, &entry));
+        let id = if nonce % 8 == 0 {
+            &our_id[..16]
+        } else {
+            &[nonce; 16]
+        };
+        bytes.extend(exported(
+            RP_IDS[usize::from(rp)],
+            u16::from(user % 16),
+            id,
+            nonce,
+            &entry,
+        ));
     }
     for &(at, bits) in changes.iter().take(3) {
         let at = usize::from(at) % bytes.len().max(1);
