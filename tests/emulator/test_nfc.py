@@ -5,7 +5,7 @@ from contextlib import nullcontext
 import pytest
 
 from nestkey.emulator import CYCLES_PER_MS, Violation
-from nestkey.emulator.chip.nfct import REQA, frame_cycles
+from nestkey.emulator.chip.nfct import HLTA, REQA, frame_cycles
 from nestkey.emulator.nfc import Fate, Reader
 from nestkey.emulator.timers import Timers
 
@@ -38,7 +38,8 @@ SET_UP = "; ".join(
 )
 SENSE = f"{SET_UP}; {poke(0x008)}; {event(0x104)}"
 ACTIVATE = f"{CRYSTAL}; {SENSE}; {pause(1)}; {poke(0x000)}"
-SELECTED = f"{ACTIVATE}; {event(0x14C)}; {poke(0x508, 0xFFFFF)}"
+JUST_SELECTED = f"{ACTIVATE}; {event(0x14C)}; {event(0x110)}; {event(0x118)}"
+SELECTED = f"{JUST_SELECTED}; {poke(0x508, 0xFFFFF)}"
 RECEIVE = f"{poke(0x01C)}; {event(0x118)}"
 RATS = f"{SELECTED}; {RECEIVE}"
 ACTIVE = f"{RATS}; {send(ATS)}; {event(0x110)}"
@@ -48,6 +49,7 @@ REFUSED = {
     "while its block has no power": f"{poke(0xFFC, 0)}; {SENSE}",
     "erratum 190": f"{CRYSTAL}; {SENSE}; {poke(0x000)}",
     "erratum 218": f"{poke(0x508, 0xFFFFF)}; {ACTIVATE}",
+    "DMA during selection": f"{poke(0x200, 0x20)}; {ACTIVATE}",
     "activated without the crystal": f"{SENSE}; {pause(1)}; {poke(0x000)}",
     "in use without the crystal": f"{ACTIVATE}; poke 0x40000004, 1",
     "FIELDPRESENT is read": f"{SENSE}; peek 0x4000543C",
@@ -56,7 +58,7 @@ REFUSED = {
     "MAXLEN at 300": f"{SELECTED}; {poke(0x514, 300)}; {RECEIVE}",
     "receives without parity": f"{SELECTED}; {poke(0x520, 5)}; {RECEIVE}",
     "no frame to answer": f"{SELECTED}; {send(ATS)}",
-    "later than FRAMEDELAYMAX": f"{ACTIVATE}; {event(0x14C)}; {RECEIVE}; {pause(1)}; {send(ATS)}",
+    "later than FRAMEDELAYMAX": f"{JUST_SELECTED}; {RECEIVE}; {pause(1)}; {send(ATS)}",
     "off the bit grid": f"{RATS}; {poke(0x50C, 0)}; {send(ATS)}",
     "other than whole bytes": f"{RATS}; {poke(0x518, 7)}; {send(ATS)}",
     "changed in RAM": f"{RATS}; {send(ATS)}; poke 0x20000000, 0",
@@ -104,7 +106,7 @@ def test_a_bad_frame_is_flagged_and_its_silence_is_an_error(boot, frame, fate, s
 @pytest.mark.parametrize("shortcut", [0, 0x20])
 def test_only_the_shortcut_receives_while_flash_stalls_the_core(boot, shortcut):
     stall = "poke 0x4001E504, 2; poke 0x4001E518, 0x80000"
-    first = f"{poke(0x200, shortcut)}; {ACTIVE}; {RECEIVE}; {send('f201')}"
+    first = f"{ACTIVE}; {RECEIVE}; {poke(0x200, shortcut)}; {send('f201')}"
     key = boot(f"{first}; {stall}; {event(0x110)}; {RECEIVE}; {send('029000')}")
     key.reader.tap()
     with nullcontext() if shortcut else pytest.raises(Violation, match="did not answer f201"):
@@ -118,6 +120,21 @@ def test_a_halted_block_wakes_only_for_wupa(boot):
     assert not key.notes
     key.reader.activate()
     assert key.notes == [1]
+
+
+@pytest.mark.parametrize(("config", "halts"), [(2, True), (3, False)], ids=["on", "off"])
+def test_collision_resolution_obeys_hlta_by_itself(boot, config, halts):
+    then = f"{poke(0x508, 0x1000)}; {poke(0x59C, 2)}; {event(0x14C)}; mark 1"
+    key = boot(f"{ACTIVE}; {poke(0x59C, config)}; {RECEIVE}; {then}")
+    key.reader.tap()
+    key.reader.send_frame(HLTA)
+    key.reader.activate()
+    assert key.notes == [1] * halts
+
+
+def test_a_block_without_collision_resolution_is_not_found(boot):
+    key = boot(f"{poke(0x59C, 3)}; {ACTIVE}")
+    assert not key.reader.tap() and not any(it.from_key for it in key.reader.air.frames)
 
 
 def test_losing_the_field_is_an_event_and_ends_the_exchange(boot):

@@ -10,7 +10,7 @@ from fido2.ctap2.pin import PinProtocolV2
 from nestkey.algorithms import BY_NAME
 from nestkey.ceremonies.client import RP_ID, log_in, register
 from nestkey.emulator import EmulatedKey
-from nestkey.emulator.chip.nfct import REQA, WUPA
+from nestkey.emulator.chip.nfct import HLTA, REQA, WUPA
 from nestkey.emulator.nfc import Fate, NfcDevice
 from residue import (
     FIRST_PASSKEY,
@@ -37,7 +37,6 @@ from rig import (
 from tapping import befall, tap, with_nfc
 
 HYBRID_44 = BY_NAME["hybrid-44"]
-HLTA = b"\x50\x00"
 
 
 @pytest.fixture

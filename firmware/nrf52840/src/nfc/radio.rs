@@ -11,7 +11,7 @@ use embassy_nrf::interrupt::typelevel::{self, Binding};
 use embassy_nrf::nfct::{self, NfcId, NfcT, SddPat, SelResProtocol};
 use embassy_nrf::pac::NFCT;
 use embassy_nrf::pac::common::{RW, Reg};
-use embassy_nrf::pac::nfct::vals::Framedelaymode;
+use embassy_nrf::pac::nfct::vals::{Framedelaymode, Mode};
 use embassy_nrf::{Peri, peripherals};
 use embassy_time::{Duration, Instant};
 use nestkey_nfc::FRAME_LEN;
@@ -75,7 +75,6 @@ pub fn init(
     NfcT::new(nfct, irq, &config);
     NFCT.framedelaymode()
         .write(|w| w.set_framedelaymode(Framedelaymode::WindowGrid));
-    NFCT.shorts().write(|w| w.set_txframeend_enablerxdata(true));
     NFCT.maxlen().write(|w| w.set_maxlen(FRAME_LEN as u16));
 }
 
@@ -168,6 +167,7 @@ impl Radio {
 
     /// Answers with the start of the frame buffer. The block then receives the next frame.
     pub fn send(&mut self, len: usize) {
+        take_over_frames();
         NFCT.txd().amount().write(|w| w.set_txdatabytes(len as u16));
         NFCT.events_txframeend().write_value(0);
         NFCT.events_rxframestart().write_value(0);
@@ -186,7 +186,7 @@ impl Radio {
     /// Waits to be selected anew. After a stray frame the card is idle, which any search finds.
     /// Otherwise it is halted, and the reader must wake it.
     pub fn rest(&mut self) {
-        set_longest_delay(UNSELECTED_DELAY);
+        leave_frames_to_the_block();
         match self.is_stray && self.state == State::Holding {
             true => NFCT.tasks_goidle().write_value(1),
             false => NFCT.tasks_gosleep().write_value(1),
@@ -196,7 +196,7 @@ impl Radio {
     }
 
     fn sense(&mut self) {
-        set_longest_delay(UNSELECTED_DELAY);
+        leave_frames_to_the_block();
         NFCT.events_fielddetected().write_value(0);
         NFCT.tasks_sense().write_value(1);
         self.state = State::Sensing;
@@ -241,6 +241,22 @@ fn clear_errors() {
     NFCT.framestatus().rx().write(|w| w.0 = u32::MAX);
     NFCT.errorstatus().write(|w| w.0 = u32::MAX);
     NFCT.events_error().write_value(0);
+}
+
+/// From the first answer on, the card speaks ISO-DEP. The block must then not obey ISO 14443-3's
+/// commands behind the driver's back.
+fn take_over_frames() {
+    NFCT.autocolresconfig()
+        .modify(|w| w.set_mode(Mode::Disabled));
+    NFCT.shorts().write(|w| w.set_txframeend_enablerxdata(true));
+}
+
+/// For selection. The block's own answers end in the same event as ours, and must start no DMA.
+fn leave_frames_to_the_block() {
+    NFCT.shorts().write(|_| {});
+    NFCT.autocolresconfig()
+        .modify(|w| w.set_mode(Mode::Enabled));
+    set_longest_delay(UNSELECTED_DELAY);
 }
 
 fn set_longest_delay(periods: u32) {

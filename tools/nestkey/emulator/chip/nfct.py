@@ -22,12 +22,13 @@ _SHORTS, _ERRORSTATUS, _FRAMESTATUS, _FIELDPRESENT = 0x200, 0x404, 0x40C, 0x43C
 _FRAMEDELAYMIN, _FRAMEDELAYMAX, _FRAMEDELAYMODE = 0x504, 0x508, 0x50C
 _PACKETPTR, _MAXLEN, _TXD_CONFIG, _TXD_AMOUNT = 0x510, 0x514, 0x518, 0x51C
 _RXD_CONFIG, _RXD_AMOUNT = 0x520, 0x524
-_NFCID1_LAST, _SENSRES, _SELRES, _POWER = 0x590, 0x5A0, 0x5A4, 0xFFC
+_NFCID1_LAST, _AUTOCOLRESCONFIG, _SENSRES, _SELRES, _POWER = 0x590, 0x59C, 0x5A0, 0x5A4, 0xFFC
 
 _TXFRAMEEND_ENABLERXDATA = 1 << 5
 _FRAMEDELAYTIMEOUT, _CRCERROR, _OVERRUN = 1, 1, 8
 _PRESENT_AND_LOCKED = 3
 _WINDOW_GRID = 3
+_AUTOCOLRES_DISABLED = 1
 _PARITY_SOF_CRC, _DISCARDMODE = 0x15, 0x02
 _UID_SIZE = 0xC0
 _DEFAULT_DELAY_MAX, _DELAY_MAX_BITS, _LARGEST_MAXLEN = 0x1000, 0xF_FFFF, 257
@@ -35,6 +36,7 @@ _FIELD_SETTLES = CYCLES_PER_MS
 
 #: ISO 14443-3's commands. The first two have seven bits, and the first three have no CRC.
 REQA, WUPA, ANTICOLLISION, SELECT = b"\x26", b"\x52", b"\x93\x20", b"\x93\x70"
+HLTA = b"\x50\x00"
 CRC_LEN = 2
 
 _CARRIER_KHZ = 13_560
@@ -77,6 +79,7 @@ class Nfct(Peripheral):
         _TXD_CONFIG: _PARITY_SOF_CRC | _DISCARDMODE,
         _RXD_CONFIG: _PARITY_SOF_CRC,
         _NFCID1_LAST: 0x6363,
+        _AUTOCOLRESCONFIG: 2,
         _SENSRES: 1,
         _POWER: 1,
     }
@@ -151,7 +154,9 @@ class Nfct(Peripheral):
         self._hears = False
         if self._state is _State.SELECTED:
             self._receive(frame, damaged)
-        elif not damaged:
+            if frame == HLTA and not damaged and self._resolves_collisions:
+                self._state = _State.HALTED
+        elif not damaged and self._resolves_collisions:
             self._resolve_collisions(frame)
 
     # The field.
@@ -209,7 +214,12 @@ class Nfct(Peripheral):
             raise Violation("FIELDPRESENT is read while NFC is not activated")
         return _PRESENT_AND_LOCKED * self._is_locked
 
-    # Selection.
+    # Selection. Nordic's drivers show how much of it the block does: they leave HLTA to it, and
+    # once it is selected they clear the events of the frames that it has handled.
+
+    @property
+    def _resolves_collisions(self) -> bool:
+        return not self.registers[_AUTOCOLRESCONFIG] & _AUTOCOLRES_DISABLED
 
     def _resolve_collisions(self, frame: bytes) -> None:
         sens_res = self.registers[_SENSRES]
@@ -231,11 +241,15 @@ class Nfct(Peripheral):
             return
         if self.registers[_FRAMEDELAYMAX] != _DEFAULT_DELAY_MAX:
             raise Violation("FRAMEDELAYMAX is not 0x1000 during selection (erratum 218)")
+        if self.registers[_SHORTS]:
+            raise Violation("a shortcut would start NFC's DMA during selection")
+        self.fire(_RXFRAMEEND)
         self._selects = frame.startswith(SELECT)
         self.timers.after(carrier_cycles(self.registers[_FRAMEDELAYMIN]), self._answer)
 
     def _answer(self) -> None:
         self.on_frame(self._reply)
+        self.fire(_TXFRAMEEND)
         if self._selects:
             self._enter(_State.SELECTED)
             self.fire(_SELECTED)
