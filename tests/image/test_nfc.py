@@ -296,6 +296,32 @@ def test_a_reader_that_stops_halfway_gives_usb_the_key_back(key):
         NfcDevice(key.reader)
 
 
+def test_a_reader_that_asks_without_end_gives_usb_its_turn(key):
+    raw = Raw(key.device())
+    key.tap()
+    began = key.milliseconds
+
+    def usb_is_served():
+        key.reader.transmit(message(b"\x04"))
+        key.wait(200)
+        raw.send(CTAPHID.PING, b"ping")
+        return raw.receive() == (CTAPHID.PING, b"ping")
+
+    while not usb_is_served():
+        assert key.milliseconds - began < 6000
+    assert all(usb_is_served() for _ in range(10))
+    key.wait(1000)
+    register(tap(key), ES256)
+
+
+def test_a_tap_that_picks_the_key_is_still_good_for_the_ceremony(key):
+    ctap = tap(key)
+    ctap.selection()
+    register(ctap, ES256)
+    with refused(ERR.UP_REQUIRED):
+        ctap.selection()
+
+
 def test_a_reader_is_answered_in_time_while_usb_has_flash_erased(key):
     ctap = connect(key)
     blobs = LargeBlobs(ctap, *token(ctap, PERMISSION.LARGE_BLOB_WRITE))

@@ -12,7 +12,7 @@ from rig import ERR, Raw, creation
 OFF, ON, RESET, ATR = b"\0", b"\1", b"\2", b"\4"
 SELECT = bytes.fromhex("00a4040008a0000006472f0001")
 OK = b"\x90\x00"
-SELECTION = b"\x0b"
+SELECTION, REGISTRATION = b"\x0b", b"\x01" + cbor.encode(creation(-7))
 
 
 class Reader:
@@ -74,8 +74,10 @@ def test_power_and_a_reset_are_taps_and_nothing_else_is(reader):
     ):
         assert reader.ask(*controls, ATR) == bytes.fromhex("3b80800101")
         reader.ask(SELECT)
-        assert reader.ctap(SELECTION) == bytes([0 if tapped else ERR.UP_REQUIRED])
-        assert reader.ctap(SELECTION) == bytes([ERR.UP_REQUIRED])
+        for request in SELECTION, REGISTRATION:
+            assert reader.ctap(request)[0] == (0 if tapped else ERR.UP_REQUIRED)
+        for request in SELECTION, REGISTRATION:
+            assert reader.ctap(request) == bytes([ERR.UP_REQUIRED])
     assert reader.ask(RESET, b"\x80\x10\0\0\1\4") == b"\x69\x85"
 
 
@@ -89,11 +91,10 @@ def test_each_transport_waits_for_the_other_and_a_tap_is_no_touch(key, reader):
     raw.send(CTAPHID.CANCEL)
     assert raw.receive() == (CTAPHID.CBOR, bytes([ERR.KEEPALIVE_CANCEL]))
 
-    request = b"\x01" + cbor.encode(creation(-7))
-    assert reader.ask(b"\x90\x10\0\0\x09" + request[:9]) == OK
+    assert reader.ask(b"\x90\x10\0\0\x09" + REGISTRATION[:9]) == OK
     raw.send(CTAPHID.PING, b"?")
     assert raw.receive() == (CTAPHID.ERROR, bytes([ERR.CHANNEL_BUSY]))
-    assert reader.ctap(request[9:])[0] == 0
+    assert reader.ctap(REGISTRATION[9:])[0] == 0
     assert key.device().ping(b"?") == b"?"
 
 

@@ -20,6 +20,7 @@ mod channels;
 mod packet;
 mod request;
 mod transport;
+mod wait;
 
 pub use packet::{MESSAGE_LEN, REPORT_DESCRIPTOR, REPORT_LEN, Report, channel_of};
 pub use request::{Protocol, Request};

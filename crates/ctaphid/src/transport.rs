@@ -3,6 +3,7 @@
 use crate::channels::{BROADCAST, Channels};
 use crate::packet::{self, Error, MESSAGE_LEN, Packet, REPORT_LEN, Report, channel_of, command};
 use crate::request::{Protocol, Request};
+use crate::wait::Wait;
 
 /// The longest pause between the packets of a request.
 const PACKET_TIMEOUT_MS: u64 = 500;
@@ -65,6 +66,7 @@ pub struct Transport<'b> {
     /// the host's next request would otherwise find the key busy.
     resync: Option<Nonce>,
     channels: Channels,
+    wait: Wait,
     wink: bool,
     version: [u8; 3],
 }
@@ -82,6 +84,7 @@ impl<'b> Transport<'b> {
             due_ms: 0,
             resync: None,
             channels: Channels::new(),
+            wait: Wait::NONE,
             wink: false,
             version,
         }
@@ -223,13 +226,21 @@ impl<'b> Transport<'b> {
     /// Lends the buffer, all zero, to another transport. Hosts are told that the key is busy until
     /// it comes back through [`return_buffer`](Self::return_buffer).
     ///
-    /// `None` if the buffer is in use, or a channel holds the lock.
+    /// `None` if the buffer is in use, a channel holds the lock, or it is
+    /// [USB's turn](Self::wants_buffer).
     pub fn lend_buffer(&mut self, now_ms: u64) -> Option<&'b mut [u8; MESSAGE_LEN]> {
-        if !matches!(self.state, State::Idle) || self.channels.is_locked(now_ms) {
+        let is_reserved = self.channels.is_locked(now_ms) || self.wants_buffer(now_ms);
+        if is_reserved || !matches!(self.state, State::Idle) {
             return None;
         }
         self.state = State::Away;
         self.buffer.take()
+    }
+
+    /// Whether hosts have been asking in vain for five seconds, so that the borrower must give the
+    /// buffer back. It stays true until they have asked for nothing for a second.
+    pub fn wants_buffer(&self, now_ms: u64) -> bool {
+        self.wait.is_too_long(now_ms)
     }
 
     /// Takes back the buffer that was lent, and wipes it.
@@ -284,7 +295,11 @@ impl<'b> Transport<'b> {
             return Ok(self.init(channel, nonce, now_ms));
         }
         match self.state {
-            State::Idle if self.resync.is_none() => {}
+            State::Idle if self.resync.is_none() => self.wait.note_service(now_ms),
+            State::Away => {
+                self.wait.note_refusal(now_ms);
+                return Err(Error::ChannelBusy);
+            }
             State::Receiving { .. } if channel == self.channel => {
                 self.finish();
                 return Err(Error::InvalidSequence);

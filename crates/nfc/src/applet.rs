@@ -127,7 +127,7 @@ impl<'b> Applet<'b> {
     /// The length of the response APDU, if there is one by now.
     ///
     /// Call this after any other method, and at [`deadline_ms`](Self::deadline_ms). It also gives
-    /// the buffer back to USB when the reader has paused for too long.
+    /// the buffer back to USB when the reader has paused, or USB has waited, for too long.
     pub fn poll(&mut self, usb: &mut Transport<'b>, now_ms: u64) -> Option<usize> {
         self.expire(usb, now_ms);
         if let Response::Pending { limit } = self.response {
@@ -183,11 +183,20 @@ impl<'b> Applet<'b> {
         self.message.is_cancelled()
     }
 
-    /// Spends the tap on the running command, or says false if it is spent or 120 s old.
+    /// Whether the running command has a tap that is neither spent nor 120 s old.
     ///
-    /// A command that is cancelled gets none, so one that outlives its tap cannot take the next.
+    /// A command that is cancelled has none, so one that outlives its tap cannot take the next.
+    pub fn has_tap(&self, now_ms: u64) -> bool {
+        !self.is_cancelled() && now_ms < self.tap_ends_ms
+    }
+
+    /// Spends the tap on the running command, or says false if that [has none](Self::has_tap).
     pub fn take_tap(&mut self, now_ms: u64) -> bool {
-        !self.is_cancelled() && now_ms < core::mem::take(&mut self.tap_ends_ms)
+        let has_tap = self.has_tap(now_ms);
+        if has_tap {
+            self.tap_ends_ms = 0;
+        }
+        has_tap
     }
 
     /// Takes the buffer back, with a response of `len` bytes at its start.
@@ -312,7 +321,7 @@ impl<'b> Applet<'b> {
     }
 
     fn expire(&mut self, usb: &mut Transport<'b>, now_ms: u64) {
-        if self.message.awaits_reader() && now_ms >= self.due_ms {
+        if self.message.awaits_reader() && (now_ms >= self.due_ms || usb.wants_buffer(now_ms)) {
             self.message.time_out(usb);
             if let Response::Piece(..) = self.response {
                 self.response = Response::status(status::UNKNOWN);

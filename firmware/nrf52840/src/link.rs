@@ -192,6 +192,10 @@ impl Link for CommandLink {
         self.is_nfc() && card(|card, _| card.applet().take_tap(Instant::now().as_millis()))
     }
 
+    fn has_tap(&mut self) -> bool {
+        self.is_nfc() && card(|card, _| card.applet().has_tap(Instant::now().as_millis()))
+    }
+
     fn checkpoint(&mut self, activity: Activity) -> Result<(), Cancelled> {
         feed_watchdog();
         // What happens on the bus is nothing to a reader: the kit may be on a charger.

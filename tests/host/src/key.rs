@@ -69,6 +69,10 @@ impl Link for Tapped<'_> {
     fn take_tap(&mut self) -> bool {
         self.0.take_tap(self.1.now_ms())
     }
+
+    fn has_tap(&mut self) -> bool {
+        self.0.has_tap(self.1.now_ms())
+    }
 }
 
 impl Entropy for Handle {

@@ -313,6 +313,49 @@ fn a_reader_that_pauses_for_two_seconds_loses_the_buffer() {
 }
 
 #[test]
+fn a_reader_that_never_pauses_keeps_usb_waiting_for_five_seconds() {
+    let trickles_in = short(CHAINED, &[SCRATCH]);
+    for (step, answers) in [(&trickles_in[..], false), (&[0, 0xC0, 0, 0, 1], true)] {
+        let mut it = field();
+        if answers {
+            run(&mut it, &short(MSG, &[4]), &pattern(600));
+        }
+        for _ in 0..=50 {
+            it.send(step).unwrap();
+            assert_usb_is_busy(&mut it);
+            it.bus.now_ms += 100;
+        }
+        it.send(step).unwrap();
+        it.send(SELECT).unwrap();
+        // USB keeps its turn for as long as it has work.
+        for _ in 0..20 {
+            assert_eq!(it.bus.send(1, PING, b"?"), packets(1, PING, b"?"));
+            it.wait(999);
+            assert_eq!(it.send(&short(MSG, &[4])).unwrap(), BUSY);
+        }
+        it.wait(1);
+        assert_eq!(run(&mut it, &short(MSG, &[4]), &[0]), [0, 0x90, 0]);
+    }
+}
+
+#[test]
+fn a_host_that_asks_seldom_or_is_served_in_between_takes_nothing_from_a_reader() {
+    let mut it = field();
+    for _ in 0..20 {
+        it.send(&short(CHAINED, &[1])).unwrap();
+        assert_usb_is_busy(&mut it);
+        it.wait(1000);
+    }
+    for _ in 0..100 {
+        let request = start(&mut it, &short(MSG, &[4]));
+        assert_usb_is_busy(&mut it);
+        it.wait(100);
+        assert_eq!(finish(&mut it, request, &[0]).unwrap(), [0, 0x90, 0]);
+        assert_eq!(it.bus.send(1, PING, b"?"), packets(1, PING, b"?"));
+    }
+}
+
+#[test]
 fn a_command_that_outlives_its_tap_keeps_the_buffer_and_gets_nothing_of_the_next() {
     let mut it = field();
     let request = start(&mut it, &short(MSG, &[4]));

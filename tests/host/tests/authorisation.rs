@@ -233,7 +233,8 @@ impl Run<'_> {
         if signed.present {
             self.check_presence();
             assert!(signed.counter > self.counter);
-            (self.counter, self.grant) = (signed.counter, None);
+            self.counter = signed.counter;
+            self.grant.take_if(|it| it.over_nfc == self.key.over_nfc);
             self.note("present");
         }
     }
@@ -322,7 +323,8 @@ impl Run<'_> {
         } else {
             pin
         };
-        let looked_at = self.wrong_guesses < 8 && self.wrong_since_power_up < 3;
+        let limit = if self.key.over_nfc { 5 } else { 8 };
+        let looked_at = self.wrong_guesses < limit && self.wrong_since_power_up < 3;
         let accepted = if self.rng.u8(..10) == 0 {
             let changed = self.key.set_pin(protocol, Some(guess), other).is_ok();
             if changed {

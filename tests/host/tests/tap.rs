@@ -137,6 +137,22 @@ fn a_tap_is_presence_for_one_ceremony_within_two_minutes() {
 }
 
 #[test]
+fn picking_the_key_takes_a_tap_and_leaves_it_for_the_ceremony() {
+    let mut key = tapped();
+    let older_way = map! { 1 => "a.example", 2 => vec![0u8; 32], 6 => Vec::<u8>::new(), 7 => 2 };
+    let pick = |key: &mut Key| {
+        let older = key.command(GET_ASSERTION, Some(older_way.clone()));
+        (key.command(SELECTION, None).err(), older.err())
+    };
+    assert_eq!(pick(&mut key), (None, Some(PIN_INVALID)));
+    assert!(key.register(&Ceremony::at("a.example")).unwrap().present);
+    assert_eq!(pick(&mut key), (Some(UP_REQUIRED), Some(UP_REQUIRED)));
+    key.tap();
+    key.wait(120_000);
+    assert_eq!(pick(&mut key), (Some(UP_REQUIRED), Some(UP_REQUIRED)));
+}
+
+#[test]
 fn a_tap_is_no_presence_over_usb() {
     let mut key = tapped();
     key.over_nfc = false;
@@ -168,6 +184,48 @@ fn a_tap_is_no_replug() {
     assert_eq!(token, Err(PIN_AUTH_BLOCKED));
     key.over_nfc = false;
     assert_eq!(key.command(RESET, None), Err(NOT_ALLOWED));
+}
+
+#[test]
+fn a_reader_cannot_block_the_pin_however_often_the_key_is_plugged_in() {
+    let mut key = tapped();
+    for round in 0..12 {
+        key.replug();
+        key.tap();
+        let guessed = match round % 2 {
+            0 => key.token(2, "wrong", Token::MANAGE, None).err(),
+            _ => key.set_pin(1, Some("wrong"), "other").err(),
+        };
+        let status = if round < 4 {
+            PIN_INVALID
+        } else {
+            PIN_AUTH_BLOCKED
+        };
+        assert_eq!(guessed, Some(status));
+    }
+    let token = key.token(2, PIN, Token::MANAGE, None);
+    assert_eq!(token, Err(PIN_AUTH_BLOCKED));
+    for over_nfc in [true, false] {
+        key.over_nfc = over_nfc;
+        let state = key.command(CLIENT_PIN, Some(map! { 2 => 1 })).unwrap();
+        assert_eq!(state, map! { 3 => 3, 4 => over_nfc });
+    }
+    key.token(2, PIN, Token::MANAGE, None).unwrap();
+    key.over_nfc = true;
+    key.token(2, PIN, Token::MANAGE, None).unwrap();
+}
+
+#[test]
+fn a_strangers_ceremony_leaves_usb_its_token() {
+    let (mut key, ceremony) = (tapped(), Ceremony::at("a.example"));
+    key.over_nfc = false;
+    let token = key.token(2, PIN, Token::MANAGE, None).unwrap();
+    key.over_nfc = true;
+    let made = key.register(&ceremony).unwrap();
+    key.tap();
+    key.log_in(&ceremony.listing(&made.id)).unwrap();
+    key.over_nfc = false;
+    key.manage(1, None, Some(&token)).unwrap();
 }
 
 #[test]

@@ -39,7 +39,7 @@ _NO_ATTESTATION_BREAKS = (
 _NFC_RISKS = (
     "A tap counts as your presence. While the key has power, a reader that comes near it can:",
     "  log in to an account that does not ask for the PIN, unless `nestkey config always-uv on`",
-    "  use up tries at the PIN, three each time that you plug the key in",
+    "  use up tries at the PIN, though not the last three, which work only over USB",
     "The key takes no power from a phone: it needs USB or a battery.",
 )
 

@@ -162,6 +162,10 @@ impl Link for Hub<'_> {
     fn take_tap(&mut self) -> bool {
         self.applet.take_tap(self.clock.now_ms())
     }
+
+    fn has_tap(&mut self) -> bool {
+        self.applet.has_tap(self.clock.now_ms())
+    }
 }
 
 /// The link between commands.

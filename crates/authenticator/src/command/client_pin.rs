@@ -109,7 +109,7 @@ pub(crate) fn run(
             let mut out = exchange.respond();
             out.map(2)?.i32(response::PIN_RETRIES)?.u8(pin.retries())?;
             out.i32(response::POWER_CYCLE_STATE)?
-                .bool(auth.needs_power_cycle())?;
+                .bool(auth.needs_plugging_in(pin))?;
             Ok(out.len())
         }
         GET_KEY_AGREEMENT => {

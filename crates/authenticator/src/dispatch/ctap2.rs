@@ -93,7 +93,7 @@ fn run_own(
         CREDENTIAL_MANAGEMENT | CREDENTIAL_MANAGEMENT_PREVIEW => {
             credential_management::run(vault, prompt, &mut auth.token, session, exchange)
         }
-        SELECTION => prompt.await_presence().map(|()| 0),
+        SELECTION => prompt.await_selection().map(|()| 0),
         LARGE_BLOBS => large_blobs::run(vault, prompt, &mut auth.token, upload, origin, exchange),
         CONFIG => config::run(
             vault,

@@ -64,6 +64,11 @@ pub trait Link {
     fn take_tap(&mut self) -> bool {
         false
     }
+
+    /// Whether [`take_tap`](Self::take_tap) would succeed. This spends nothing.
+    fn has_tap(&mut self) -> bool {
+        false
+    }
 }
 
 /// The link, shared by the two that keep the host waiting: the prompt and the store.
@@ -84,5 +89,9 @@ impl<'a> SharedLink<'a> {
 
     pub(crate) fn take_tap(&self) -> bool {
         self.0.borrow_mut().take_tap()
+    }
+
+    pub(crate) fn has_tap(&self) -> bool {
+        self.0.borrow_mut().has_tap()
     }
 }

@@ -110,14 +110,23 @@ impl<'a> Prompt<'a> {
         self.checkpoint()
     }
 
-    /// Returns once the user is present for a registration, a login or a selection: by a press or,
-    /// over a transport with no button, by a tap.
+    /// Returns once the user is present for a registration or a login: by a press or, over a
+    /// transport with no button, by a tap.
     pub(crate) fn await_presence(&mut self) -> Result<()> {
         if self.has_button() {
             self.await_press()
         } else {
             self.checkpoint()?;
             require(self.take_tap(), Status::UpRequired)
+        }
+    }
+
+    /// Returns once the user has picked this key from among several. That approves nothing, so a
+    /// tap is left for the ceremony that follows.
+    pub(crate) fn await_selection(&mut self) -> Result<()> {
+        match self.has_button() {
+            true => self.await_press(),
+            false => require(self.link.has_tap(), Status::UpRequired),
         }
     }
 

@@ -30,7 +30,11 @@ impl Options {
 
 /// Unlike other commands, a ceremony does not say that the wait timed out, but gives `otherwise`.
 pub(crate) fn await_presence(prompt: &mut Prompt, otherwise: Status) -> Result<()> {
-    match prompt.await_presence() {
+    on_timeout(prompt.await_presence(), otherwise)
+}
+
+fn on_timeout(outcome: Result<()>, otherwise: Status) -> Result<()> {
+    match outcome {
         Err(Status::UserActionTimeout) => Err(otherwise),
         outcome => outcome,
     }
@@ -45,7 +49,7 @@ pub(crate) fn auth_param<'a>(
     protocol: Member,
 ) -> Result<Option<AuthParam<'a>>> {
     if param.optional(Value::bytes)? == Some(&[]) {
-        await_presence(prompt, Status::OperationDenied)?;
+        on_timeout(prompt.await_selection(), Status::OperationDenied)?;
         require(Pin::exists(vault)?, Status::PinNotSet)?;
         return Err(Status::PinInvalid);
     }

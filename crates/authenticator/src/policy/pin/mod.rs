@@ -15,6 +15,8 @@ use crate::wire::sha256;
 use crate::wire::status::{Result, Status, require};
 
 const MAX_MISMATCHES_PER_PLUG: u8 = 3;
+/// The last tries are not for NFC. Only a reset lifts a block, so a stranger must not cause one.
+const RETRIES_KEPT_FOR_USB: u8 = 3;
 /// In bytes, and so also in code points.
 pub(crate) const MAX_LENGTH: u8 = 63;
 const PADDED_LEN: usize = 64;
@@ -26,6 +28,7 @@ pub(crate) struct PinUvAuth {
     pub(crate) token: Token,
     /// Wrong PINs in a row since the key was plugged in.
     pub(crate) mismatches: u8,
+    asked_over: Transport,
 }
 
 impl PinUvAuth {
@@ -34,11 +37,13 @@ impl PinUvAuth {
             key_agreement: KeyAgreement::new(),
             token: Token::new(),
             mismatches: 0,
+            asked_over: Transport::Usb,
         }
     }
 
     /// Comes before each command, and says where that came from.
     pub(crate) fn serve(&mut self, transport: Transport) {
+        self.asked_over = transport;
         self.key_agreement.serve(transport);
         self.token.serve(transport);
     }
@@ -56,15 +61,17 @@ impl PinUvAuth {
         self.key_agreement.serve(Transport::Nfc).regenerate();
     }
 
-    pub(crate) fn needs_power_cycle(&self) -> bool {
+    /// Whether the next guess needs the key to be plugged in: anew, or in place of a tap.
+    pub(crate) fn needs_plugging_in(&self, pin: &Pin) -> bool {
         self.mismatches >= MAX_MISMATCHES_PER_PLUG
+            || (self.asked_over == Transport::Nfc && pin.retries() <= RETRIES_KEPT_FOR_USB)
     }
 
     /// Fails unless a guess would be looked at.
     pub(crate) fn require_unblocked(&self, pin: &Pin) -> Result<()> {
         require(pin.is_set(), Status::PinNotSet)?;
         require(pin.retries() > 0, Status::PinBlocked)?;
-        require(!self.needs_power_cycle(), Status::PinAuthBlocked)
+        require(!self.needs_plugging_in(pin), Status::PinAuthBlocked)
     }
 
     /// Checks a guess, in two writes at most. The retry is spent in flash first, so cutting the

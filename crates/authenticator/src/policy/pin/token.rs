@@ -113,7 +113,12 @@ impl Token {
     }
 
     /// One PIN entry is good for one ceremony. Only the large blob may be written after it.
+    ///
+    /// A ceremony over the other transport cannot have used the token, and may be a stranger's.
     pub(crate) fn use_up(&mut self) {
+        if self.issued_over != self.asked_over {
+            return;
+        }
         self.permissions.0 &= Permissions::LARGE_BLOB_WRITE.0;
         if self.permissions.0 == 0 {
             self.revoke();
