@@ -14,7 +14,7 @@ from nestkey.algorithms import BY_NAME
 from nestkey.ceremonies.client import RP_ID, log_in, register
 from nestkey.emulator import CYCLES_PER_MS, EmulatedKey
 from nestkey.emulator.desk import Desk
-from nestkey.emulator.image import readable
+from nestkey.emulator.image import Image, readable
 from nestkey.emulator.tock import TockKey
 
 _SILENT = {"up": False}
@@ -61,6 +61,10 @@ def after_the_press(image: Path, count: int) -> Figures:
         log_in(ctap, credential, challenge=seed(i))
         waits.append((key.cycles - key.presses[-1]) / CYCLES_PER_MS)
     return spread(waits)
+
+
+def size(image: Path) -> Figures:
+    return {"bytes": Image(image).size}
 
 
 def footprint(image: Path) -> Figures:

@@ -46,7 +46,8 @@ LIMITS = {
     "curves/P-256 ECDH/cycles": 1_050_000,
     "curves/Ed25519 signature/cycles": 1_500_000,
     "image/rest of a login/hybrid-87": 300_000,
-    "image/bytes": 220_000,
+    # A locked key's slot is 288 KiB for ever, and later releases have to fit too.
+    "update image/bytes": 280_000,
     "image/peak RAM": 65_536,
     "nfc/cost/bytes": 12_000,
     "nfc/cost/percent more cycles in a USB login": 2,

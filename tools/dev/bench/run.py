@@ -72,6 +72,7 @@ def of_images(quick: bool) -> Iterator[Measurement]:
     """Whole commands."""
     image = build.build("nrf52840dk")
     yield Measurement(("image",), commands.footprint, (image,))
+    yield Measurement(("update image",), commands.size, (build.update("nrf52840dk"),))
     yield Measurement(("backup", "flash"), backup.flash, (image,))
     for count in (50,) if quick else (50, 500):
         yield Measurement(("backup", "passkeys", str(count)), backup.transfer, (image, count))

@@ -69,6 +69,7 @@ def _image(figures: Figures) -> Iterator[str]:
     rows = [("Image", f"{image['bytes']:,} bytes")]
     rows += [(f"of which {part}", f"{size:,} bytes") for part, size in image["code"].items()]
     rows += [("of which backup, with ML-KEM", f"{figures['backup']['flash']['bytes']:,} bytes")]
+    rows += [("A locked key's update image", f"{figures['update image']['bytes']:,} bytes")]
     rows += [("Peak RAM, with hybrid-87", f"{image['peak RAM']:,} bytes")]
     for name, cycles in image["rest of a login"].items():
         rows += [(f"A login but for its signature, {name}", f"{cycles / 1e6:.2f} M cycles")]
