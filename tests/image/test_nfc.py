@@ -35,7 +35,7 @@ from rig import (
     verified_login,
     verified_passkey,
 )
-from tapping import extensions_of_time, set_nfc, tap, with_nfc
+from tapping import extensions_of_time, message, set_nfc, tap, with_nfc
 
 each_form = pytest.mark.parametrize("extended", [False, True], ids=["short", "extended"])
 
@@ -43,11 +43,6 @@ each_form = pytest.mark.parametrize("extended", [False, True], ids=["short", "ex
 @pytest.fixture
 def key(image):
     return with_nfc(EmulatedKey(image))
-
-
-def message(request):
-    """NFCCTAP_MSG, as an extended APDU."""
-    return b"\x80\x10\0\0\0" + len(request).to_bytes(2) + request
 
 
 # On and off.

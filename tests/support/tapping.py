@@ -26,6 +26,11 @@ def tap(key, **options):
     return Ctap2(key.tap(**options))
 
 
+def message(request):
+    """NFCCTAP_MSG, as an extended APDU."""
+    return b"\x80\x10\0\0\0" + len(request).to_bytes(2) + request
+
+
 def befall(key, fates):
     """Gives the frames from now on, counted from zero in both directions, these fates."""
     air = key.reader.air

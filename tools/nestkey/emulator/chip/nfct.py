@@ -91,6 +91,7 @@ class Nfct(Peripheral):
         #: Gets each frame that the block sends, as it begins.
         self.on_frame: Callable[[bytes], None] = lambda _: None
         self._cpu, self._power, self._has_antenna = cpu, power, has_antenna
+        self._state = _State.DISABLED
         self._has_field = False
         self._is_locked = False  # to the field in which it was activated
         self._status = {_ERRORSTATUS: 0, _FRAMESTATUS: 0}
