@@ -62,6 +62,15 @@ def test_accepts_a_registration_without_attestation_and_says_so(visitor):
     assert visitor.post("register/finish", answer).json["report"]["verdict"]["valid"] is None
 
 
+def test_refuses_an_unattested_hybrid_key_that_could_never_log_in(visitor):
+    options = visitor.begin("register", name="alice", algorithm="hybrid-87")
+    credential = ScriptedCredential("hybrid-87")
+    credential.public_key[-1] += b"!"
+    answer = credential.create(options, attest=False)
+    assert "malformed" in visitor.post("register/finish", answer).json["error"]
+    assert visitor.post("login/begin", name="alice").status_code == 404
+
+
 def test_says_when_the_key_answers_with_another_algorithm(visitor):
     options = visitor.begin("register", name="alice", algorithm="hybrid-87")
     error = visitor.post("register/finish", ScriptedCredential("ES256").create(options)).json

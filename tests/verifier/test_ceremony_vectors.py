@@ -1,7 +1,6 @@
 """The published ceremonies, judged by python-fido2's server."""
 
 import json
-from hashlib import sha256
 
 import pytest
 from cryptography import x509
@@ -14,7 +13,7 @@ from fido2.webauthn import AttestedCredentialData, AuthenticatorData
 
 import ceremony_vectors
 from nestkey.algorithms import ALGORITHMS
-from nestkey.verifier import register_hybrids, verify
+from nestkey.verifier import register_hybrids
 
 VECTORS = json.loads(ceremony_vectors.PATH.read_text("utf-8"))
 ROOT = x509.load_pem_x509_certificate(VECTORS["attestationRoot"].encode())
@@ -53,14 +52,6 @@ def verdicts(cases, judge):
 def test_registrations(group):
     def judge(state, response):
         key = server(group).register_complete(state, response).credential_data.public_key
-        if group["name"].startswith("hybrid"):
-            # python-fido2 looks at a key only when it verifies with it.
-            login = group["logins"][0]["response"]["response"]
-            data, client_data, signature = (
-                websafe_decode(login[name])
-                for name in ("authenticatorData", "clientDataJSON", "signature")
-            )
-            verify(key, data + sha256(client_data).digest(), signature)
         assert websafe_encode(cbor.encode(key)) == group["publicKey"]
         return True
 
@@ -80,6 +71,17 @@ def test_logins(group):
 
     cases = group["logins"]
     assert verdicts(cases, judge) == {case["comment"]: case["valid"] for case in cases}
+
+
+def test_a_malformed_key_that_a_site_has_stored_still_loads_and_locks_no_other_out():
+    group = VECTORS["groups"][-1]
+    site, case = server(group), group["logins"][0]
+    key = cbor.decode(websafe_decode(group["publicKey"]))
+    good = AttestedCredentialData.create(bytes(16), websafe_decode(group["credentialId"]), key)
+    bad = AttestedCredentialData.create(bytes(16), b"bad", key | {-1: key[-1][1:]})
+    stored = [AttestedCredentialData(bytes(it)) for it in (bad, good)]
+    _, state = site.authenticate_begin(stored, challenge=websafe_decode(case["challenge"]))
+    assert site.authenticate_complete(state, stored, case["response"]) == good
 
 
 def test_the_file_has_the_generators_cases_and_every_invalid_signature():

@@ -193,3 +193,8 @@ def test_an_es256_key_cannot_pass_by_naming_a_hybrid():
         key = cbor.encode(it.fields).replace(b"\x03\x26", b"\x03" + alg, 1)
         with pytest.raises(InvalidRegistrationResponse, match="Could not verify the hybrid"):
             register(HYBRID, make.registration(it, make.unattested, key))
+
+
+def test_what_a_site_reaches_through_the_module_is_there():
+    assert set(webauthn.__all__) < set(adapter.__all__)
+    assert adapter.helpers.exceptions.WebAuthnException is WebAuthnException

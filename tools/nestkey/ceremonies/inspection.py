@@ -148,7 +148,7 @@ def _member(parent: Mapping[str, Any], name: str, decode: Callable[[bytes], T]) 
 
 def _key_details(credential: AttestedCredentialData) -> dict[str, Any]:
     algorithm = algorithm_of(credential.public_key)
-    cose = credential.public_key[COSE_ALG]
+    cose = credential.public_key.get(COSE_ALG)
     return {
         "algorithm": algorithm.name if algorithm else f"COSE {cose}",
         "family": algorithm.family if algorithm else "unknown",

@@ -95,7 +95,7 @@ def judge_attestation(registration: AttestationObject, client_data_hash: bytes) 
         return Verdict(None, "the registration carries no attestation")
     if registration.fmt == "packed" and set(statement) == {"alg", "sig"}:
         public_key = auth_data.credential_data.public_key
-        if statement["alg"] != public_key[COSE_ALG] or not isinstance(statement["sig"], bytes):
+        if statement["alg"] != public_key.get(COSE_ALG) or not isinstance(statement["sig"], bytes):
             return Verdict(False, "the self-attestation does not match the credential's algorithm")
         return judge_signature(public_key, auth_data + client_data_hash, statement["sig"])
     broken_rule = None

@@ -83,6 +83,7 @@ def register_hybrids() -> list[int]:
     """Teach python-fido2 the three hybrids, for attestation and assertion alike.
 
     Returns their COSE identifiers, strongest first, for `Fido2Server(allowed_algorithms=...)`.
+    Its `register_complete` then raises `VerificationError` for a hybrid key that is malformed.
     """
     return [key_type.ALGORITHM for key_type in _cose_key_types()]
 
@@ -90,10 +91,23 @@ def register_hybrids() -> list[int]:
 @cache
 def _cose_key_types() -> list[type[CoseKey]]:
     # python-fido2 finds a key type among the live subclasses of CoseKey: the cache keeps them so.
+    methods = {"verify": verify, "__getitem__": _member}
     return [
-        type(f"Hybrid{level.number}", (CoseKey,), {"ALGORITHM": alg, "verify": verify})
+        type(f"Hybrid{level.number}", (CoseKey,), {"ALGORITHM": alg, **methods})
         for alg, level in _LEVELS.items()
     ]
+
+
+def _member(key: CoseKey, label: int) -> Any:
+    """`key[label]`, except that a malformed key does not give its algorithm.
+
+    That is all that python-fido2 reads of a key with no self attestation, so it would store one
+    that can never log in. To refuse in the constructor would also keep a site from loading such a
+    key that it holds already, and with it the account's other credentials.
+    """
+    if label == _ALG:
+        _load_key(key)
+    return dict.__getitem__(key, label)
 
 
 def judge_halves(

@@ -14,7 +14,7 @@ from typing import Any, ParamSpec, TypeVar, cast
 import webauthn
 from cryptography.hazmat.primitives import hashes
 from cryptography.hazmat.primitives.asymmetric import ec
-from webauthn import base64url_to_bytes, generate_authentication_options, options_to_json
+from webauthn import base64url_to_bytes, generate_authentication_options, helpers, options_to_json
 from webauthn.authentication.verify_authentication_response import VerifiedAuthentication
 from webauthn.helpers import (
     encode_cbor,
@@ -45,6 +45,7 @@ __all__ = [
     "base64url_to_bytes",
     "generate_authentication_options",
     "generate_registration_options",
+    "helpers",
     "options_to_json",
     "verify_authentication_response",
     "verify_registration_response",
