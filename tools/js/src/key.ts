@@ -45,6 +45,8 @@ export interface TestKeyOptions {
   attachment?: Attachment;
 }
 
+const OPTIONS = ["pin", "seed", "state", "algorithms", "attestation", "attachment"];
+
 export interface CeremonyOptions {
   signal?: AbortSignal;
   /** The top page's origin, for a ceremony in a frame from another origin. */
@@ -57,6 +59,10 @@ export class TestKey {
 
   static async open(options: TestKeyOptions = {}): Promise<TestKey> {
     const { attachment = "cross-platform" } = options;
+    const unknown = Object.keys(options).find((name) => !OPTIONS.includes(name));
+    if (unknown !== undefined) {
+      throw new TypeError(`"${unknown}" is not an option. They are ${OPTIONS.join(", ")}.`);
+    }
     if (attachment !== "cross-platform" && attachment !== "platform") {
       throw new TypeError('The attachment is "cross-platform" or "platform".');
     }

@@ -127,6 +127,10 @@ test("bad options get the error that a browser gives, and leave the key working"
   for (const [more, name, message] of refusals) {
     await expectRefusal(key.create(creation(-7, more), ORIGIN), name, message);
   }
+  for (const whole of [{ publicKey: creation() }, JSON.stringify(creation()), undefined]) {
+    await expectRefusal(key.create(whole as never, ORIGIN), "TypeError", /not wrapped/);
+    await expectRefusal(key.get(whole as never, ORIGIN), "TypeError", /not wrapped/);
+  }
   await expectRefusal(key.create(creation(), RP_ID), "TypeError", /not an origin/);
   await expectRefusal(key.get(request(), ORIGIN), "NotAllowedError", /no credential/);
   const longName = { user: { id: "AQ", name: "é".repeat(9000), displayName: "" } };
@@ -142,6 +146,10 @@ test("bad settings are refused by name", async () => {
     [{ pin: 246810 }, /PIN is a string/],
     [{ pin: "é".repeat(32) }, /63 bytes/],
     [{ algorithms: ["RS256"] }, /hybrid-87/],
+    [{ algorithms: "ES256" }, /a list/],
+    [{ algorithm: ["ES256"] }, /"algorithm" is not an option/],
+    [{ seed: null }, /seed/],
+    [{ seed: new ArrayBuffer(32) }, /seed/],
     [{ attestation: "direct" }, /generated/],
     [{ attestation: { certificate, privateKey } }, /private key/],
     [{ attachment: "usb" }, /platform/],
@@ -162,6 +170,22 @@ test("lists of credentials may be longer than a message", async () => {
   const excluding = (...ids: string[]) => creation(-7, { excludeCredentials: listing(...ids) });
   await expectRefusal(key.create(excluding(...others, id), ORIGIN), "InvalidStateError");
   expect((await key.create(excluding(...others), ORIGIN)).id).not.toBe(id);
+});
+
+test("a credential that is listed with other transports alone is not found", async () => {
+  for (const [attachment, own, other] of [
+    ["cross-platform", "usb", "internal"],
+    ["platform", "internal", "usb"],
+  ] as const) {
+    const key = await TestKey.open({ attachment });
+    const { id } = await key.create(creation(), ORIGIN);
+    const logIn = (...transports: string[]) =>
+      key.get(request([], { allowCredentials: [{ type: "public-key", id, transports }] }), ORIGIN);
+    await expectRefusal(logIn(other, "nfc"), "NotAllowedError", /transport/);
+    for (const transports of [[other, own], ["unheard-of"], []]) {
+      expect((await logIn(...transports)).id).toBe(id);
+    }
+  }
 });
 
 test("a credential serves its own relying party alone", async () => {
@@ -260,7 +284,8 @@ test("a seed repeats a run byte for byte, and nothing else does", async () => {
     const key = await TestKey.open({ pin: PIN, seed });
     const prf = { eval: { first: "AQ" } };
     const extensions = { prf, largeBlob: { support: "required" } };
-    const made = await key.create(creation(-65644, { attestation: "direct", extensions }), ORIGIN);
+    const options = creation(-65644, { ...PASSKEY, attestation: "direct", extensions });
+    const made = await key.create(options, ORIGIN);
     const writing = { extensions: { prf, largeBlob: { write: "Ag" } } };
     const login = await key.get(request([made.id], writing), ORIGIN);
     return JSON.stringify([made, login, encoded(key.save())]);

@@ -88,7 +88,7 @@ test("credentials have the classes, members and JSON of the browser's own", asyn
     const logIn = (extensions: object) =>
       navigator.credentials.get({ publicKey: { challenge, allowCredentials, extensions } });
     const logins = [
-      await logIn({ largeBlob: { write: challenge } }),
+      await logIn({ largeBlob: { write: challenge }, appid: `${origin}/app.json` }),
       await logIn({ prf, largeBlob: { read: true } }),
     ];
     return {
@@ -162,6 +162,30 @@ test("requests fail with the errors of the browser's own", async ({ page, browse
         get({ extensions: { largeBlob: { read: true, write: id } } }),
       "a blob with no list": () =>
         get({ allowCredentials: [], extensions: { largeBlob: { write: id } } }),
+      "blob support with no passkey": () =>
+        create({ extensions: { largeBlob: { support: "required" } } }),
+      "credProps, logging in": () => get({ extensions: { credProps: true } }),
+      "appid, registering": () => create({ extensions: { appid: origin } }),
+      // Many servers write null for what they leave out.
+      "a null RP ID": () => get({ rpId: null }),
+      "a null RP ID, registering": () => create({ rp: { id: null, name: "Site" } }),
+      "null transports": () => get({ allowCredentials: [{ ...listed[0], transports: null }] }),
+      "null hints": () => get({ hints: null }),
+      "a null list": () => create({ excludeCredentials: null }),
+      "a null signal": () => get({}, { signal: null }),
+      "nulls that do no harm": () =>
+        create({ authenticatorSelection: null, extensions: null, attestation: null }),
+      "members that are inherited": () =>
+        create({
+          rp: Object.create({ name: "Site" }),
+          pubKeyCredParams: new Set(pubKeyCredParams),
+        }),
+      "64 credentials": () => get({ allowCredentials: Array(64).fill(listed[0]) }),
+      "65 credentials": () => get({ allowCredentials: Array(65).fill(listed[0]) }),
+      "a signal": () =>
+        PublicKeyCredential.signalUnknownCredential({ rpId: location.host, credentialId: "AQ" }),
+      "a bad signal": () =>
+        PublicKeyCredential.signalUnknownCredential({ rpId: location.host, credentialId: "!" }),
       "aborted before": () => get({}, { signal: AbortSignal.abort() }),
       "aborted with a reason": () => create({}, { signal: AbortSignal.abort(new RangeError()) }),
       // The virtual key answers any other request too soon for these two.

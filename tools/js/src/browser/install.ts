@@ -43,10 +43,26 @@ export function install(
     "extension:prf": true,
   });
 
+  // The browser checks their arguments. It then refuses them on a page whose certificate it doubts,
+  // such as a test's, where our ceremonies work.
+  for (const name of Object.keys(PublicKeyCredential).filter((it) => it.startsWith("signal"))) {
+    const native = Reflect.get(PublicKeyCredential, name).bind(PublicKeyCredential);
+    Reflect.set(PublicKeyCredential, name, (options: unknown) =>
+      native(options).catch((error: Error) => {
+        if (error.name !== "NotAllowedError") {
+          throw error;
+        }
+      }),
+    );
+  }
+
   async function request(method: Method, options: Options): Promise<PublicKeyCredential> {
-    const { publicKey = {}, signal, mediation } = options;
+    const { publicKey, signal, mediation } = options;
+    if (signal === null) {
+      throw new TypeError("The signal is null, and not an AbortSignal.");
+    }
     const isCrossOrigin = hasForeignAncestor();
-    const call = { method, options: toJSON(publicKey), origin, isCrossOrigin } as Call;
+    const call = { method, options: toJSON(method, publicKey), origin, isCrossOrigin } as Call;
     signal?.throwIfAborted();
     checkFrame(call);
     if (pending && !pending.signal.aborted) {

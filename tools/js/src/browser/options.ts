@@ -1,75 +1,101 @@
 /** Runs in the page: turns the options that a site passes into their JSON form. */
 
+/** Converts a member that is present. `name` is its path, for a message. */
+type Convert = (value: unknown, name: string) => unknown;
+
 /**
- * Bytes must be bytes, as in a browser, so that a site which passes its JSON straight on fails here
- * too. The members that the key does not know are left out.
+ * Converts as a browser's bindings do, so that a site which they would fail fails here too: bytes
+ * must be bytes, and `null` is not a missing member. Unknown members are left out. The result is a
+ * copy, since the site may change its options as soon as its call returns.
  *
  * Its source is sent to the page, so it can use nothing from outside itself.
  */
-export function optionsToJSON(
-  options: Partial<PublicKeyCredentialCreationOptions & PublicKeyCredentialRequestOptions>,
-): unknown {
-  function encode(source: BufferSource | undefined, name: string): string | undefined {
-    if (source === undefined) {
-      return undefined;
-    }
+export function optionsToJSON(method: "create" | "get", options: unknown): unknown {
+  /** Chromium's limit. */
+  const MAX_DESCRIPTORS = 64;
+
+  const text: Convert = (value) => String(value);
+  const flag: Convert = (value) => Boolean(value);
+
+  const bytes: Convert = (value, name) => {
     // It may come from another frame, whose ArrayBuffer is another class.
-    const isBuffer = Object.prototype.toString.call(source) === "[object ArrayBuffer]";
-    if (!isBuffer && !ArrayBuffer.isView(source)) {
-      throw new TypeError(`The options' ${name} is not an ArrayBuffer or a view of one.`);
+    const isBuffer = Object.prototype.toString.call(value) === "[object ArrayBuffer]";
+    if (!isBuffer && !ArrayBuffer.isView(value)) {
+      throw new TypeError(`${name} is not an ArrayBuffer or a view of one.`);
     }
-    const bytes = ArrayBuffer.isView(source)
-      ? new Uint8Array(source.buffer, source.byteOffset, source.byteLength)
-      : new Uint8Array(source);
-    const base64 = btoa(Array.from(bytes, (byte) => String.fromCharCode(byte)).join(""));
+    const view = ArrayBuffer.isView(value)
+      ? new Uint8Array(value.buffer, value.byteOffset, value.byteLength)
+      : new Uint8Array(value as ArrayBuffer);
+    const base64 = btoa(Array.from(view, (byte) => String.fromCharCode(byte)).join(""));
     return base64.replaceAll("+", "-").replaceAll("/", "_").replaceAll("=", "");
+  };
+
+  function list(item: Convert, limit = Number.POSITIVE_INFINITY): Convert {
+    return (value, name) => {
+      if (typeof value !== "object" || value === null || !(Symbol.iterator in value)) {
+        throw new TypeError(`${name} is not a list.`);
+      }
+      const items = Array.from(value as Iterable<unknown>, (it, at) => item(it, `${name}[${at}]`));
+      if (items.length > limit) {
+        throw new DOMException(`${name} has more than ${limit} entries.`, "RangeError");
+      }
+      return items;
+    };
   }
 
-  function list(descriptors: PublicKeyCredentialDescriptor[] | undefined, name: string): unknown {
-    if (descriptors === undefined) {
-      return undefined;
-    }
-    return [...descriptors].map(({ type, id }) => ({ type, id: encode(id, `id in ${name}`) }));
+  function dictionary(members: Record<string, Convert>): Convert {
+    return (value, name) => {
+      if (typeof value !== "object" && value !== undefined) {
+        throw new TypeError(`${name} is not an object.`);
+      }
+      const present = Object.entries(members).flatMap(([member, convert]) => {
+        const given = Reflect.get(value ?? {}, member);
+        return given === undefined ? [] : [[member, convert(given, `${name}.${member}`)]];
+      });
+      return Object.fromEntries(present);
+    };
   }
 
-  function prfInputs({ first, second }: AuthenticationExtensionsPRFValues): unknown {
-    return { first: encode(first, "prf input"), second: encode(second, "prf input") };
+  function record(item: Convert): Convert {
+    return (value, name) => {
+      const members = Object.keys(value as object).map((key) => [key, item]);
+      return dictionary(Object.fromEntries(members))(value, name);
+    };
   }
 
-  const { rp, user, rpId, timeout, attestation, userVerification } = options;
-  const { pubKeyCredParams, authenticatorSelection } = options;
-  const { prf, largeBlob, credProps, credentialProtectionPolicy } = options.extensions ?? {};
-  const byCredential = Object.entries(prf?.evalByCredential ?? {});
-  const json = {
-    ...{
-      rp,
-      rpId,
-      timeout,
-      attestation,
-      userVerification,
-      pubKeyCredParams,
-      authenticatorSelection,
+  const descriptor = dictionary({ type: text, id: bytes, transports: list(text) });
+  const prfInputs = dictionary({ first: bytes, second: bytes });
+  const shared = {
+    challenge: bytes,
+    timeout: (value: unknown) => Number(value) >>> 0,
+    hints: list(text),
+    extensions: dictionary({
+      appid: text,
+      credProps: flag,
+      credentialProtectionPolicy: text,
+      largeBlob: dictionary({ support: text, read: flag, write: bytes }),
+      prf: dictionary({ eval: prfInputs, evalByCredential: record(prfInputs) }),
+    }),
+  };
+  const own = {
+    create: {
+      rp: dictionary({ id: text, name: text }),
+      user: dictionary({ id: bytes, name: text, displayName: text }),
+      pubKeyCredParams: list(dictionary({ type: text, alg: (value) => Number(value) | 0 })),
+      excludeCredentials: list(descriptor, MAX_DESCRIPTORS),
+      authenticatorSelection: dictionary({
+        authenticatorAttachment: text,
+        residentKey: text,
+        requireResidentKey: flag,
+        userVerification: text,
+      }),
+      attestation: text,
     },
-    challenge: encode(options.challenge, "challenge"),
-    user: user && {
-      name: user.name,
-      displayName: user.displayName,
-      id: encode(user.id, "user.id"),
-    },
-    allowCredentials: list(options.allowCredentials, "allowCredentials"),
-    excludeCredentials: list(options.excludeCredentials, "excludeCredentials"),
-    extensions: {
-      credProps,
-      credentialProtectionPolicy,
-      largeBlob: largeBlob && { ...largeBlob, write: encode(largeBlob.write, "largeBlob.write") },
-      prf: prf && {
-        eval: prf.eval && prfInputs(prf.eval),
-        evalByCredential:
-          prf.evalByCredential &&
-          Object.fromEntries(byCredential.map(([id, inputs]) => [id, prfInputs(inputs)])),
-      },
+    get: {
+      rpId: text,
+      allowCredentials: list(descriptor, MAX_DESCRIPTORS),
+      userVerification: text,
     },
   };
-  // A copy, since the site may change its options as soon as its call returns.
-  return JSON.parse(JSON.stringify(json));
+  return dictionary({ ...shared, ...own[method] })(options, "publicKey");
 }

@@ -48,6 +48,10 @@ export function credentialJSON<Response>(
   };
 }
 
+export function transportOf(attachment: Attachment): "usb" | "internal" {
+  return attachment === "platform" ? "internal" : "usb";
+}
+
 export function notSupported(message: string): DOMException {
   return new DOMException(message, "NotSupportedError");
 }

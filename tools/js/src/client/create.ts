@@ -17,11 +17,12 @@ import {
   notAllowed,
   notSupported,
   type Setting,
+  transportOf,
   verifyUser,
 } from "./ceremony.js";
 import { firstHeld, probe } from "./credentials.js";
 import { type Forgery, falseAuthData, forge, isAboutHalves, ScriptError } from "./faults.js";
-import { base64url, bytes, credentialIds, required, text } from "./fields.js";
+import { base64url, bytes, checkIsOptions, descriptors, required, text } from "./fields.js";
 import type { CreationOptionsJSON, RegistrationResponseJSON } from "./json.js";
 import { type Caller, checkRpId, collectClientData } from "./origin.js";
 import { hmacSecretInput, prfResults, saltsOf } from "./prf.js";
@@ -53,14 +54,18 @@ export function prepareCreate(
 }
 
 function read(options: CreationOptionsJSON, caller: Caller) {
+  checkIsOptions(options);
   const clientData = collectClientData("webauthn.create", options.challenge, caller);
   const name = shortened(text(required(options.rp, "rp").name, "rp.name"));
   const user = readUser(required(options.user, "user"));
-  const excluded = credentialIds(options.excludeCredentials ?? [], "excludeCredentials");
+  const excluded = descriptors(options.excludeCredentials ?? [], "excludeCredentials");
   const rp = { id: checkRpId(options.rp.id, caller), name };
   const pubKeyCredParams = readAlgorithms(required(options.pubKeyCredParams, "pubKeyCredParams"));
   const extensions = options.extensions ?? {};
   const { prf, largeBlob } = extensions;
+  if (typeof extensions.appid === "string") {
+    throw notSupported("appid is for logins only.");
+  }
   if (prf?.evalByCredential) {
     throw notSupported("prf.evalByCredential is for logins only.");
   }
@@ -73,12 +78,11 @@ function read(options: CreationOptionsJSON, caller: Caller) {
     rp,
     user,
     pubKeyCredParams,
-    excluded,
+    excluded: excluded.map((it) => it.id),
     selection,
     extensions,
     salts: saltsOf(prf?.eval),
-    // Only a passkey can have a large blob.
-    rk: wantsPasskey(selection) || largeBlob?.support === "required",
+    rk: wantsPasskey(selection),
     wantsAttestation: ["direct", "indirect", "enterprise"].includes(options.attestation ?? "none"),
   };
 }
@@ -88,6 +92,9 @@ function run(request: Request, { device, attachment, fault }: Setting): Registra
   const wanted = selection.authenticatorAttachment;
   if ((wanted === "platform" || wanted === "cross-platform") && wanted !== attachment) {
     throw notAllowed(`Only a ${wanted} authenticator will do: open the key with that attachment.`);
+  }
+  if (extensions.largeBlob?.support === "required" && !rk) {
+    throw notAllowed("Only a passkey can have a large blob: ask for a resident key.");
   }
   const needsIt = rk || !device.makeCredUvNotRqd || salts !== undefined;
   const permissions = Permission.MAKE_CREDENTIAL | Permission.GET_ASSERTION;
@@ -121,7 +128,7 @@ function run(request: Request, { device, attachment, fault }: Setting): Registra
     clientDataJSON: clientData.json,
     authenticatorData: base64url(attestation.authData),
     attestationObject: base64url(encode(attestation)),
-    transports: [attachment === "platform" ? "internal" : "usb"],
+    transports: [transportOf(attachment)],
     ...(spki && { publicKey: base64url(spki) }),
     publicKeyAlgorithm: alg,
   };

@@ -3,11 +3,20 @@
 import { isArrayBuffer } from "node:util/types";
 import type { Binary, CredentialDescriptorJSON } from "./json.js";
 
+const TRANSPORTS = ["usb", "nfc", "ble", "smart-card", "hybrid", "internal"];
+
 export function required<T>(value: T | undefined, name: string): T {
   if (value === undefined || value === null) {
     throw new TypeError(`The options have no ${name}.`);
   }
   return value;
+}
+
+/** A test may hand over its server's whole answer, or the text of it. */
+export function checkIsOptions(options: unknown): void {
+  if (typeof options !== "object" || options === null || "publicKey" in options) {
+    throw new TypeError('The options are an object: parsed, and not wrapped in "publicKey".');
+  }
 }
 
 export function text(value: string | undefined, name: string): string {
@@ -35,10 +44,17 @@ export function base64url(value: Uint8Array): string {
   return Buffer.from(value).toString("base64url");
 }
 
-/** The IDs in allowCredentials or excludeCredentials, but for those of an unknown type. */
-export function credentialIds(list: CredentialDescriptorJSON[], name: string): Uint8Array[] {
+export interface Descriptor {
+  id: Uint8Array;
+  /** Those that WebAuthn names. With none, a browser tries all. */
+  transports: string[];
+}
+
+/** The entries of allowCredentials or excludeCredentials, but for those of an unknown type. */
+export function descriptors(list: CredentialDescriptorJSON[], name: string): Descriptor[] {
   return list.flatMap((it) => {
     const id = bytes(it.id, `id in ${name}`);
-    return text(it.type, `type in ${name}`) === "public-key" ? [id] : [];
+    const transports = TRANSPORTS.filter((known) => it.transports?.includes(known));
+    return text(it.type, `type in ${name}`) === "public-key" ? [{ id, transports }] : [];
   });
 }

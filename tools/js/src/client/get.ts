@@ -11,11 +11,12 @@ import {
   notAllowed,
   notSupported,
   type Setting,
+  transportOf,
   verifyUser,
 } from "./ceremony.js";
 import { firstHeld, listPasskeys, type Passkey } from "./credentials.js";
 import { forge } from "./faults.js";
-import { base64url, bytes, credentialIds } from "./fields.js";
+import { base64url, bytes, checkIsOptions, type Descriptor, descriptors } from "./fields.js";
 import type {
   AuthenticationResponseJSON,
   ExtensionOutputsJSON,
@@ -35,11 +36,16 @@ export function prepareGet(
 }
 
 function read(options: RequestOptionsJSON, caller: Caller) {
+  checkIsOptions(options);
   const clientData = collectClientData("webauthn.get", options.challenge, caller);
   const listed = options.allowCredentials ?? [];
-  const allowed = credentialIds(listed, "allowCredentials");
+  const allowed = descriptors(listed, "allowCredentials");
+  const ids = allowed.map((it) => it.id);
   const rpId = checkRpId(options.rpId, caller);
-  const { prf, largeBlob } = options.extensions ?? {};
+  const { appid, credProps, prf, largeBlob } = options.extensions ?? {};
+  if (credProps) {
+    throw notSupported("credProps is for registrations only.");
+  }
   const write =
     largeBlob?.write === undefined ? undefined : bytes(largeBlob.write, "largeBlob.write");
   if (largeBlob?.support !== undefined) {
@@ -54,7 +60,8 @@ function read(options: RequestOptionsJSON, caller: Caller) {
     /** With `undefined`, any passkey will do. */
     allowed: listed.length > 0 ? allowed : undefined,
     requirement: options.userVerification,
-    prf: prf && { salts: saltsOf(prf.eval), byCredential: saltsByCredential(prf, allowed) },
+    prf: prf && { salts: saltsOf(prf.eval), byCredential: saltsByCredential(prf, ids) },
+    hasAppId: typeof appid === "string",
     largeBlob: largeBlob && { read: largeBlob.read, write },
   };
 }
@@ -64,7 +71,8 @@ function run(
   { device, attachment, choice, fault }: Setting,
 ): AuthenticationResponseJSON {
   const { clientData, rpId, requirement, prf, largeBlob } = request;
-  const ids = choice ? chosenIds(device, request, choice) : request.allowed;
+  const allowed = request.allowed && reachable(request.allowed, transportOf(attachment));
+  const ids = choice ? chosenIds(device, rpId, allowed, choice) : allowed;
   // PRF's outputs differ with and without the PIN, and WebAuthn has only the first kind. A browser
   // also takes the PIN to show a list of passkeys.
   const needsIt = prf !== undefined || !request.allowed;
@@ -99,15 +107,29 @@ function run(
     ...(userHandle && { userHandle: base64url(userHandle) }),
   };
   return credentialJSON(id, attachment, response, {
+    // No credential of this key was made by U2F's old API.
+    ...(request.hasAppId && { appid: false }),
     ...(largeBlob && { largeBlob: useBlob(device, assertion.largeBlobKey, largeBlob) }),
     ...(prf && { prf: prfResults(device, extensionOutput(authData, "hmac-secret")) }),
   });
 }
 
+/** A browser asks a key only for credentials that are listed with its transport, or with none. */
+function reachable(allowed: Descriptor[], transport: string): Uint8Array[] {
+  const fit = allowed.filter(
+    (it) => it.transports.length === 0 || it.transports.includes(transport),
+  );
+  if (fit.length === 0 && allowed.length > 0) {
+    throw notAllowed(`No entry of allowCredentials has this key's transport, "${transport}".`);
+  }
+  return fit.map((it) => it.id);
+}
+
 /** The credentials that the user picks, of those that the relying party allows. */
 function chosenIds(
   device: Device,
-  { rpId, allowed }: Request,
+  rpId: string,
+  allowed: Uint8Array[] | undefined,
   choice: Partial<Passkey>,
 ): Uint8Array[] {
   const { credentialId, userHandle, userName } = choice;

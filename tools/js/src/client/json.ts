@@ -19,6 +19,7 @@ export interface PrfInputs {
 }
 
 export interface ExtensionInputsJSON {
+  appid?: string;
   credProps?: boolean;
   credentialProtectionPolicy?: string;
   prf?: { eval?: PrfInputs; evalByCredential?: Record<string, PrfInputs> };
@@ -26,6 +27,7 @@ export interface ExtensionInputsJSON {
 }
 
 export interface ExtensionOutputsJSON {
+  appid?: boolean;
   credProps?: { rk: boolean };
   prf?: { enabled?: boolean; results?: { first: PrfOutput; second?: PrfOutput } };
   largeBlob?: { supported?: boolean; blob?: string; written?: boolean };

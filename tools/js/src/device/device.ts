@@ -41,6 +41,9 @@ export class Device {
     { pin, seed = randomBytes(32) }: { pin?: string; seed?: string | number | Uint8Array },
     state?: Uint8Array,
   ): Promise<Device> {
+    if (typeof seed !== "string" && typeof seed !== "number" && !isUint8Array(seed)) {
+      throw new TypeError("A seed is a string, a number or a Uint8Array.");
+    }
     // With the state in it, a key that is loaded does not make its earlier credentials again.
     const stream = shake256
       .create()

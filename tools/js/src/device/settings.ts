@@ -29,8 +29,11 @@ const ALGORITHMS = 0x3b7a_91c4_e25d_6f08n;
 const ATTESTATION = 0x5c19_e8a7_403b_d2f6n;
 
 export function setAlgorithms(device: Device, names: readonly AlgorithmName[]): void {
-  if (names.length === 0 || !names.every((name) => Object.hasOwn(COSE, name))) {
-    throw new TypeError(`The algorithms are one or more of ${Object.keys(COSE).join(", ")}.`);
+  const isKnown = (name: string) => Object.hasOwn(COSE, name);
+  if (!Array.isArray(names as unknown) || names.length === 0 || !names.every(isKnown)) {
+    throw new TypeError(
+      `The algorithms are a list of one or more of ${Object.keys(COSE).join(", ")}.`,
+    );
   }
   set(device, { vendorCommandId: ALGORITHMS, value: names.map((name) => COSE[name]) });
 }
