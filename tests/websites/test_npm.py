@@ -4,6 +4,7 @@ import json
 import os
 import shutil
 import subprocess
+import sys
 import tarfile
 import tomllib
 
@@ -36,6 +37,20 @@ const results = [];
 for (const [method, options] of calls) results.push(await key[method](options, origin));
 writeFileSync(store, key.save());
 console.log(JSON.stringify(results));
+"""
+
+WITH_NO_FIXTURE = """
+import { expect, test } from "@playwright/test";
+test("a hybrid login", async ({ page }) => {
+  const press = (name) => page.getByRole("button", { name }).click();
+  await page.goto("/");
+  await page.getByLabel("User name").fill("ada");
+  await press("Register");
+  await expect(page.getByRole("status")).toHaveText("Registered with hybrid-87.");
+  await press("Log out");
+  await press("Log in");
+  await expect(page.getByRole("status")).toHaveText("Logged in with hybrid-87.");
+});
 """
 
 
@@ -133,7 +148,8 @@ def test_python_fido2_reads_the_same_prf_and_blob_from_a_saved_key(built, on_pat
     store = tmp_path / "key.store"
     prf = {"eval": {"first": "AQ", "second": "Ag"}}
     wanted = {"prf": prf, "largeBlob": {"support": "required"}}
-    [made] = in_node(store, ("create", creation(ALGORITHMS[-1], extensions=wanted)))
+    passkey = {"authenticatorSelection": {"residentKey": "required"}}
+    [made] = in_node(store, ("create", creation(ALGORITHMS[-1], extensions=wanted, **passkey)))
     ours, theirs = websafe_encode(b"from Node"), websafe_encode(b"from Python")
     in_node(store, ("get", request(made, extensions={"largeBlob": {"write": ours}})))
 
@@ -168,10 +184,22 @@ def test_the_first_example_works_from_the_tarball_and_fits_its_types(project):
     subprocess.check_call([tsc, *options, "typed.mts", "typed.cts"], cwd=project)
 
 
-def test_the_playwright_example_works_from_the_tarball(project, chromium, tmp_path):
-    commands = examples.write("Playwright", project, "javascript.md")
+@pytest.fixture
+def site(project, chromium, tmp_path):
+    """Serves the test site, and points the project's Playwright at it."""
     with serving(tmp_path / "site.sqlite3", 0) as url:
         use = {"baseURL": url, "launchOptions": {"executablePath": chromium}}
         config = {"use": use, "timeout": 120_000, "expect": {"timeout": 30_000}}
         (project / "playwright.config.mjs").write_text(f"export default {json.dumps(config)}")
-        assert "1 passed" in subprocess.check_output(commands, shell=True, cwd=project, text=True)
+        yield
+
+
+def test_the_playwright_example_works_from_the_tarball(project, site):
+    commands = examples.write("Playwright", project, "javascript.md")
+    assert "1 passed" in subprocess.check_output(commands, shell=True, cwd=project, text=True)
+
+
+def test_chromiums_own_webauthn_logs_in_under_nestkey_run(project, site, on_path):
+    (project / "native.spec.mjs").write_text(WITH_NO_FIXTURE, "utf-8")
+    command = [sys.executable, "-m", "nestkey", "run", "--", "npx", "playwright", "test", "native"]
+    assert "1 passed" in subprocess.check_output(command, cwd=project, text=True)

@@ -67,7 +67,8 @@ def check_the_tool(tool, env):
     """Its environment is not activated, so it has to find its own virtual key."""
     there = {"cwd": tool.parent, "env": env, "text": True}
     assert subprocess.check_output([tool, "demo"], **there).endswith("\nverified\n")
-    listed = subprocess.check_output([tool, "run", "--", tool, "list"], **there)
+    no_compiler = there | {"env": env | {"PATH": str(tool.parent)}}
+    listed = subprocess.check_output([tool, "run", "--", tool, "list"], **no_compiler)
     assert listed.startswith("/dev/hidraw0")
     command = [tool, "site", "--port=0", "--no-open", "--no-uhid", "--virtual"]
     with subprocess.Popen(command, stdout=subprocess.PIPE, **there) as site:
@@ -106,10 +107,11 @@ def test_the_wheels_share_no_file_and_neither_needs_the_other(built):
     assert described[0] == described[1]
 
 
-def test_the_wheels_tag_is_the_newest_glibc_that_its_program_needs(built, virtual_key_binary):
-    symbols = subprocess.check_output(["objdump", "-p", virtual_key_binary], text=True)
-    newest = max(map(int, re.findall(r"GLIBC_2\.(\d+)", symbols)))
+def test_the_wheels_tag_is_the_newest_glibc_that_it_needs(built, virtual_key_binary, tmp_path):
     [wheel] = built.glob("nestkey-*.whl")
+    library = ZipFile(wheel).extract("nestkey/preload/hidraw.so", tmp_path)
+    symbols = subprocess.check_output(["objdump", "-p", virtual_key_binary, library], text=True)
+    newest = max(map(int, re.findall(r"GLIBC_2\.(\d+)", symbols)))
     assert wheel.name.endswith(f"-py3-none-manylinux_2_{newest}_{os.uname().machine}.whl")
 
 

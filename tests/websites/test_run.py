@@ -2,6 +2,7 @@
 
 import os
 import pty
+import shutil
 import signal
 import subprocess
 import sys
@@ -9,15 +10,18 @@ from pathlib import Path
 
 import pytest
 
+from dev.checkout import ROOT
 from nestkey.errors import Status
 
 pytestmark = pytest.mark.usefixtures("on_path")
 TOOL = [sys.executable, "-m", "nestkey"]
+#: A shell has a command in the background ignore SIGINT, and pytest may be one.
+HEEDING = ["env", "--default-signal"]
 
 SURVIVES_A_SIGNAL = """
 import signal, sys
 from fido2.hid import CtapHidDevice
-wanted = [signal.SIGINT, signal.SIGTERM]
+wanted = [signal.SIGINT, signal.SIGTERM, signal.SIGUSR1]
 signal.pthread_sigmask(signal.SIG_BLOCK, wanted)
 print("ready", flush=True)
 number = signal.sigwait(wanted)
@@ -38,7 +42,7 @@ def test_the_program_keeps_its_arguments_its_streams_and_its_exit_status(folder)
     )
     assert (ended.returncode, ended.stdout) == (42, "typed\n--store\n")
     assert not list(folder.iterdir())
-    assert run("--", "sh", "-c", "kill -INT $$").returncode == 128 + signal.SIGINT
+    assert run("--", "sh", "-c", "kill -TERM $$").returncode == 128 + signal.SIGTERM
 
 
 def test_a_key_is_new_unless_it_is_kept_and_is_never_the_users_own(folder, monkeypatch):
@@ -62,11 +66,11 @@ def test_what_is_missing_is_named(folder, virtual_key_binary):
     assert (folder / "notes").read_text() == "not a store"
 
 
-@pytest.mark.parametrize("sent", ["SIGTERM", "SIGINT", "Ctrl-C"])
+@pytest.mark.parametrize("sent", ["SIGTERM", "SIGINT", "SIGUSR1", "Ctrl-C"])
 def test_a_signal_reaches_the_program_once_and_the_key_outlives_it(sent):
     ours, theirs = pty.openpty()
     # `setsid -c` makes standard input the controlling terminal.
-    session = ["setsid", "-c"] if sent == "Ctrl-C" else ["setsid"]
+    session = [*HEEDING, "setsid", *(["-c"] if sent == "Ctrl-C" else [])]
     command = [*session, *TOOL, "run", "--", sys.executable, "-c", SURVIVES_A_SIGNAL]
     with subprocess.Popen(command, stdin=theirs, stdout=subprocess.PIPE) as tool:
         assert tool.stdout.readline() == b"ready\n"
@@ -77,3 +81,29 @@ def test_a_signal_reaches_the_program_once_and_the_key_outlives_it(sent):
     assert len(children) == 2 and not any(Path("/proc", it).exists() for it in children)
     os.close(ours)
     os.close(theirs)
+
+
+def test_the_key_outlives_a_signal_to_the_whole_group():
+    script = 'trap "" TERM; kill -TERM 0; sleep 0.3; "$@" list'
+    ended = run("--", "sh", "-c", script, "sh", *TOOL, start_new_session=True)
+    assert ended.returncode == 0 and "virtual key" in ended.stdout
+
+
+def test_the_program_ignores_and_blocks_the_signals_that_it_would_without_us():
+    show = ["grep", "-E", "Sig(Ign|Blk)", "/proc/self/status"]
+    for parent in HEEDING, [*HEEDING, "--ignore-signal=HUP,INT"]:
+        alone = subprocess.check_output([*parent, *show])
+        assert subprocess.check_output([*parent, *TOOL, "run", "--", *show]) == alone
+
+
+@pytest.mark.parametrize("name", ["a space", "a:colon", "long" * 30])
+def test_any_temporary_folder_will_do(folder, monkeypatch, name):
+    (folder / name).mkdir()
+    monkeypatch.setenv("TMPDIR", str(folder / name))
+    assert run("--", *TOOL, "list").stdout.startswith("/dev/hidraw0")
+
+
+def test_a_checkouts_tool_builds_its_own_virtual_key(monkeypatch):
+    others = [it for it in os.get_exec_path() if not shutil.which("nestkey-virtual", path=it)]
+    monkeypatch.setenv("PATH", os.pathsep.join(others))
+    assert subprocess.check_output([*TOOL, "demo"], cwd=ROOT / "docs").endswith(b"\nverified\n")

@@ -3,6 +3,7 @@
 import json
 import subprocess
 import sys
+from uuid import UUID
 
 import pytest
 from fido2.utils import websafe_decode, websafe_encode
@@ -116,6 +117,10 @@ def test_refusals_have_a_browsers_names_and_the_key_goes_on(key):
         (creation(user=websafe_encode(bytes(65))), ORIGIN, "TypeError"),
         (creation(challenge=None), ORIGIN, "TypeError"),
         (creation(extensions={"prf": "text"}), ORIGIN, "TypeError"),
+        (creation(rp={"name": ""}), "https://127.0.0.1", "SecurityError"),
+        (creation(extensions={"largeBlob": {"support": "required"}}), ORIGIN, "NotAllowedError"),
+        (creation(extensions={"largeBlob": {"read": True}}), ORIGIN, "NotSupportedError"),
+        (creation(extensions="text"), ORIGIN, "TypeError"),
         ("[]", ORIGIN, "TypeError"),
         ("{", ORIGIN, "TypeError"),
         ({"publicKey": None}, ORIGIN, "TypeError"),
@@ -123,6 +128,49 @@ def test_refusals_have_a_browsers_names_and_the_key_goes_on(key):
         assert refusal(key.create, options, origin) == name, (options, origin)
     assert refusal(key.get, REQUEST, ORIGIN) == "NotAllowedError"
     assert key.get(REQUEST | {"allowCredentials": named(made)}, ORIGIN)["id"] == made["id"]
+
+
+def test_a_login_fails_where_a_browsers_would(key):
+    [listed] = named(key.create(creation(), ORIGIN))
+
+    def over(*transports):
+        return REQUEST | {"allowCredentials": [listed | {"transports": list(transports)}]}
+
+    assert refusal(key.get, over("internal", "nfc"), ORIGIN) == "NotAllowedError"
+    for options in over(), over("nfc", "usb"), over("unheard-of"):
+        assert key.get(options, ORIGIN)["id"] == listed["id"]
+    options = over() | {"extensions": {"credProps": True}}
+    assert refusal(key.get, options, ORIGIN) == "NotSupportedError"
+
+
+def test_unknown_types_and_transports_are_ignored(key):
+    offered = [{"type": "other", "alg": -7}, {"type": "public-key", "alg": -8}]
+    made = key.create(creation(pubKeyCredParams=offered), ORIGIN)
+    assert made["response"]["publicKeyAlgorithm"] == -8
+    listed = [{"type": "other", "id": "AQ"}, named(made)[0] | {"transports": ["cable", "usb"]}]
+    assert key.get(REQUEST | {"allowCredentials": listed}, ORIGIN)["id"] == made["id"]
+    assert refusal(key.create, creation(excludeCredentials=listed), ORIGIN) == "InvalidStateError"
+    only_other = creation(pubKeyCredParams=offered[:1])
+    assert refusal(key.create, only_other, ORIGIN) == "NotSupportedError"
+
+
+def test_a_large_blob_that_is_only_preferred_does_not_take_a_passkey(key):
+    made = key.create(creation(extensions={"largeBlob": {"support": "preferred"}}), ORIGIN)
+    assert made["clientExtensionResults"] == {"largeBlob": {"supported": False}}
+
+
+def test_a_site_sees_neither_a_default_port_nor_a_model_that_it_did_not_ask_for(key):
+    def model(**more):
+        made = key.create(creation(**more), "https://example.org:443")
+        site = EXPECTED | {"expected_origin": "https://example.org"}
+        return UUID(webauthn.verify_registration_response(credential=made, **site).aaguid).int
+
+    assert model() == 0 != model(attestation="direct")
+
+
+def test_a_key_that_is_not_plugged_in_says_so():
+    with pytest.raises(RuntimeError, match="with TestKey"):
+        TestKey().create(creation(), ORIGIN)
 
 
 def test_a_key_with_no_pin_does_without_verification_unless_it_is_required():

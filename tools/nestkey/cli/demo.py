@@ -1,15 +1,13 @@
 """`nestkey demo`: a hybrid-87 registration and login on a virtual key, told step by step."""
 
 import os
-from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from fido2.ctap2.base import Ctap2
 
 from nestkey.algorithms import BY_NAME
 from nestkey.ceremonies import client
 from nestkey.cli.software import plugged_in
-from nestkey.device.virtual import VirtualKey, find_program
+from nestkey.device.virtual import VirtualKey, find_program, scratch_folder
 from nestkey.verifier import judge_halves
 
 
@@ -17,8 +15,8 @@ def demo() -> None:
     """Register and log in with hybrid-87 on a new virtual key, and verify the signature."""
     challenge = os.urandom(32)
     with (
-        TemporaryDirectory() as folder,
-        plugged_in(VirtualKey(find_program(), Path(folder))) as key,
+        scratch_folder() as folder,
+        plugged_in(VirtualKey(find_program(), folder)) as key,
         key.device() as device,
     ):
         ctap = Ctap2(device)

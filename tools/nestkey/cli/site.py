@@ -6,7 +6,6 @@ import time
 from contextlib import ExitStack, suppress
 from pathlib import Path
 from subprocess import Popen
-from tempfile import TemporaryDirectory
 from typing import Annotated
 
 import typer
@@ -20,7 +19,7 @@ from nestkey.cli.software import (
     stop_cleanly_on_signals,
 )
 from nestkey.cli.terminal import tell
-from nestkey.device.virtual import VirtualKey, find_program
+from nestkey.device.virtual import VirtualKey, find_program, scratch_folder
 from nestkey.errors import Failure, Status
 
 
@@ -94,7 +93,7 @@ def _open_browser(
     if key is None or (uhid and not program and not browser.find_chromium()):
         browser.open_usual(url)
         return None
-    scratch = Path(running.enter_context(TemporaryDirectory(ignore_cleanup_errors=True)))
+    scratch = running.enter_context(scratch_folder())
     variables = {} if uhid else preload.environment(key.socket, scratch)
     profile = scratch / "profile"
     return running.enter_context(browser.separate_chromium(url, profile, variables, program))

@@ -1,9 +1,14 @@
 """Runs `nestkey-virtual` as a child process, for the site and for tests."""
 
+import os
+import re
 import shutil
 import subprocess
+import sys
+import tempfile
 import time
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from importlib import metadata
 from pathlib import Path
 from typing import Self
@@ -17,13 +22,18 @@ from nestkey.errors import Failure, Status
 PROGRAM = "nestkey-virtual"
 START_TIMEOUT = 60
 
+#: The checkout, if this package runs from one.
+_ROOT = Path(__file__).resolve().parents[3]
+#: A socket's path has at most 107 bytes, and LD_PRELOAD is split at spaces and colons.
+_USABLE_FOLDER = re.compile(rb"[^ :]{1,80}")
+
 
 class StartError(RuntimeError):
     """The key's process ended or never served its socket. It has printed the cause itself."""
 
 
 def find_program() -> Path:
-    """The one that was installed with this package, even if it is not on PATH, or else PATH's."""
+    """The one that was installed with this package, or else PATH's, or else a checkout's own."""
     system.require_linux("the virtual key")
     places = [PROGRAM]
     with suppress(metadata.PackageNotFoundError):
@@ -31,12 +41,31 @@ def find_program() -> Path:
         places[:0] = [str(file.locate()) for file in installed if file.name == PROGRAM]
     for found in filter(None, map(shutil.which, places)):
         return Path(found)
+    if (_ROOT / "tools" / "virtual-key").is_dir() and shutil.which("cargo"):
+        return _build_in_checkout()
     raise Failure(
         f"{PROGRAM} was not found: this package was installed without it. Install the wheel that "
         "`./deploy.py packages` writes, or get Rust and, in a checkout, run "
         "`cargo install --locked --path tools/virtual-key`.",
         Status.MISSING_TOOL,
     )
+
+
+def _build_in_checkout() -> Path:
+    output = _ROOT / "target"
+    build = ["cargo", "build", "--release", "--locked", "--package", PROGRAM]
+    if subprocess.call([*build, "--target-dir", output], cwd=_ROOT, stdout=sys.stderr):
+        raise Failure(f"{PROGRAM} could not be built: see cargo's messages.", Status.MISSING_TOOL)
+    return output / "release" / PROGRAM
+
+
+@contextmanager
+def scratch_folder() -> Iterator[Path]:
+    """A temporary folder whose path suits a socket and a preloaded library, as TMPDIR may not."""
+    usual = os.path.realpath(tempfile.gettempdir())
+    parent = usual if _USABLE_FOLDER.fullmatch(os.fsencode(usual)) else "/tmp"
+    with tempfile.TemporaryDirectory(dir=parent, ignore_cleanup_errors=True) as folder:
+        yield Path(folder)
 
 
 class VirtualKey:

@@ -1,11 +1,16 @@
 """Shows a software key to one unmodified Linux program, with no uhid and no privileges.
 
-A small library, hidraw.c, is compiled and preloaded into the program. It swaps /sys for a tree in
-which the key is the only device, and turns opening that device into a connection to the key.
+A small library, hidraw.c, is preloaded into the program. It swaps /sys for a tree in which the key
+is the only device, and turns opening that device into a connection to the key.
+
+A wheel with the virtual key holds the library ready built, and otherwise it is compiled here. Both
+use hidraw.flags, under which its functions call each other and not a program's own, and none is
+looked up at first use.
 """
 
 import os
 import shutil
+import struct
 import subprocess
 from importlib.resources import files
 from pathlib import Path
@@ -16,43 +21,51 @@ from nestkey.errors import Failure, Status
 NODE = "/dev/hidraw0"
 NAME = "nestkey"
 BUS_USB = 3
+_LIBRARY = "hidraw.so"
 
 
 def environment(socket: Path, folder: Path) -> dict[str, str]:
     """The variables under which a program finds the key at `socket`. `folder` is scratch space."""
-    compiler = shutil.which("cc")
-    if compiler is None:
-        message = "showing a virtual key to a program takes a C compiler, cc. Install gcc."
-        raise Failure(message, Status.MISSING_TOOL)
+    # The loader would only warn, and the program would then see the computer's real keys.
+    if os.statvfs(folder).f_flag & os.ST_NOEXEC:
+        message = f"{folder.parent} is mounted noexec. Set TMPDIR to a folder that is not."
+        raise Failure(message, Status.BAD_FILE)
+    library = folder.resolve() / _LIBRARY
+    if (built := files(__package__) / _LIBRARY).is_file():
+        library.write_bytes(built.read_bytes())
+    else:
+        _compile(library)
     _write_devices(folder)
+    _write_ioctls(folder / "ioctl")
+    (folder / "socket").symlink_to(socket.absolute())
     return {
-        "LD_PRELOAD": str(_compile(compiler, socket.absolute(), folder.resolve())),
+        "LD_PRELOAD": str(library),
         # libudev otherwise refuses a /sys that is not the kernel's own file system.
         "SYSTEMD_DEVICE_VERIFY_SYSFS": "0",
     }
 
 
-def _compile(compiler: str, socket: Path, folder: Path) -> Path:
-    library = folder / "hidraw.so"
-    vendor, product = usb_ids()
-    texts: dict[str, str | Path] = {"SOCKET": socket, "TREE": folder, "NODE": NODE, "NAME": NAME}
-    defines = {name: _c_string(text) for name, text in texts.items()} | {
-        "VENDOR": vendor,
-        "PRODUCT": product,
-        "DESCRIPTOR": ",".join(map(str, REPORT_DESCRIPTOR)),
-    }
-    command = [compiler, "-shared", "-fPIC", "-O1", "-o", str(library), "-x", "c", "-", "-ldl"]
-    # Its functions call each other and not a program's own, and none is looked up at first use.
-    command += ["-Wl,-Bsymbolic,-z,now"]
-    command += [f"-DKEY_{name}={value}" for name, value in defines.items()]
-    source = (files(__package__) / "hidraw.c").read_bytes()
-    if subprocess.run(command, input=source).returncode != 0:
+def _compile(library: Path) -> None:
+    compiler = shutil.which("cc")
+    if compiler is None:
+        message = "showing a virtual key to a program takes a C compiler, cc. Install gcc."
+        raise Failure(message, Status.MISSING_TOOL)
+    if subprocess.call([compiler, "@hidraw.flags", "-o", library], cwd=Path(__file__).parent):
         raise Failure("the C compiler could not build the preloaded library.", Status.MISSING_TOOL)
-    return library
 
 
-def _c_string(text: str | Path) -> str:
-    return '"' + "".join(f"\\{byte:03o}" for byte in os.fsencode(text)) + '"'
+def _write_ioctls(folder: Path) -> None:
+    """What hidraw's ioctls give, in the layouts of linux/hidraw.h."""
+    answers = {
+        "descriptor-size": struct.pack("i", len(REPORT_DESCRIPTOR)),
+        "descriptor": REPORT_DESCRIPTOR,
+        "info": struct.pack("IHH", BUS_USB, *usb_ids()),
+        "name": f"{NAME}\0".encode(),
+        "uniq": b"\0",
+    }
+    folder.mkdir()
+    for name, answer in answers.items():
+        (folder / name).write_bytes(answer)
 
 
 def _write_devices(root: Path) -> None:

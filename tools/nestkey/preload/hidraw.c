@@ -7,7 +7,8 @@
  * Nothing here may take a lock or allocate. Browsers fork while other threads are in these
  * functions, and then call them in the child, where a lock that was held is never released.
  *
- * The KEY_ macros are defined by the Python module that compiles this file.
+ * The tree is the folder that this library is loaded from, since a program may clear its
+ * environment. The Python module beside this file writes it, with all that is known of the key.
  */
 #define _GNU_SOURCE
 #undef _FORTIFY_SOURCE
@@ -19,7 +20,6 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <linux/hidraw.h>
-#include <linux/input.h>
 #include <stdarg.h>
 #include <stdatomic.h>
 #include <stdbool.h>
@@ -44,7 +44,30 @@
 
 /* ---- The tree ---- */
 
-enum { TREE_LEN = sizeof KEY_TREE - 1, SWAPPED_MAX = TREE_LEN + 512 };
+#define KEY_NODE "/dev/hidraw0"
+enum { SWAPPED_MAX = 1024 };
+
+/* The tree's path is the first tree_len() bytes of `library`. It is looked up as NEXT does. */
+static const char *library;
+static size_t tree_len(void) {
+    static atomic_size_t len;
+    Dl_info found;
+    if (!len && dladdr(&library, &found)) {
+        library = found.dli_fname;
+        len = strrchr(library, '/') - library;
+    }
+    return len;
+}
+__attribute__((constructor)) static void find_tree(void) { tree_len(); }
+
+/* Where the tree has `path`, or else `path` itself if that would be too long. */
+static const char *in_tree(const char *path, char joined[SWAPPED_MAX]) {
+    size_t len = tree_len();
+    if (len + 1 + strlen(path) >= SWAPPED_MAX) return path;
+    strcpy(stpcpy(mempcpy(joined, library, len), "/"), path);
+    return joined;
+}
+#define IN_TREE(path) in_tree(path, (char[SWAPPED_MAX]){0})
 
 NEXT(fstat64)
 NEXT(stat64)
@@ -65,23 +88,21 @@ static bool is_null(const char *volatile path) { return path == NULL; }
 
 /* What to use in place of `path`. libudev walks a path one name at a time, from the root. */
 static const char *swap(int folder, const char *path, char swapped[SWAPPED_MAX]) {
-    if (is_null(path) || strlen(path) >= SWAPPED_MAX - TREE_LEN - 1) return path;
+    if (is_null(path)) return path;
     bool is_ours = is_within(path, "/sys") || strcmp(path, KEY_NODE) == 0 ||
                    (is_within(path, "sys") && is_root(folder));
-    if (!is_ours) return path;
-    strcpy(stpcpy(swapped, KEY_TREE "/"), path);
-    return swapped;
+    return is_ours ? in_tree(path, swapped) : path;
 }
 #define SWAP_AT(folder, path) swap(folder, path, (char[SWAPPED_MAX]){0})
 #define SWAP(path) SWAP_AT(AT_FDCWD, path)
 
 /* Turns a path in the tree's /sys back into what it stands for, and gives its new length. */
 static ssize_t swap_back(char *path, ssize_t len) {
-    enum { SYS_LEN = sizeof KEY_TREE "/sys" - 1 };
-    if (len < SYS_LEN || memcmp(path, KEY_TREE "/sys", SYS_LEN) != 0) return len;
-    if (len > SYS_LEN && path[SYS_LEN] != '/' && path[SYS_LEN] != '\0') return len;
-    memmove(path, path + TREE_LEN, len - TREE_LEN);
-    return len - TREE_LEN;
+    ssize_t tree = tree_len(), sys = tree + strlen("/sys");
+    if (len < sys || memcmp(path, IN_TREE("sys"), sys) != 0) return len;
+    if (len > sys && path[sys] != '/' && path[sys] != '\0') return len;
+    memmove(path, path + tree, len - tree);
+    return len - tree;
 }
 
 #define WRAP(type, function, parameters, ...)                                                \
@@ -93,7 +114,7 @@ WRAP(int, faccessat, (int at, const char *path, int mode, int flags), at, SWAP_A
 WRAP(FILE *, fopen, (const char *path, const char *mode), SWAP(path), mode)
 WRAP(FILE *, fopen64, (const char *path, const char *mode), SWAP(path), mode)
 WRAP(DIR *, opendir, (const char *path),
-     strcmp(path, "/dev") && strcmp(path, "/dev/") ? SWAP(path) : KEY_TREE "/dev")
+     strcmp(path, "/dev") && strcmp(path, "/dev/") ? SWAP(path) : IN_TREE("dev"))
 WRAP(int, statx, (int at, const char *path, int flags, unsigned mask, struct statx *status), at,
      SWAP_AT(at, path), flags, mask, status)
 
@@ -128,8 +149,6 @@ char *__realpath_chk(const char *path, char *resolved, size_t size) {
 
 /* ---- The device ---- */
 
-static const unsigned char DESCRIPTOR[] = {KEY_DESCRIPTOR};
-
 /* The latest connections, by inode: unlike a descriptor's number, that outlives dup and is not
  * handed out again after close. A process that never opens the key is left as it was. */
 enum { REMEMBERED = 256 };
@@ -144,7 +163,7 @@ static bool is_connection(mode_t mode, ino64_t inode) {
 
 static int connect_to_key(int flags) {
     struct sockaddr_un address = {.sun_family = AF_UNIX};
-    strncpy(address.sun_path, KEY_SOCKET, sizeof address.sun_path - 1);
+    next_readlinkat()(AT_FDCWD, IN_TREE("socket"), address.sun_path, sizeof address.sun_path - 1);
     int fd = socket(AF_UNIX, SOCK_SEQPACKET | (flags & O_CLOEXEC ? SOCK_CLOEXEC : 0), 0);
     if (fd < 0) return -1;
     struct stat64 status;
@@ -223,26 +242,30 @@ NEXT(fstat)
 WRAP_STAT()
 WRAP_STAT(64)
 
-static int give_text(const char *text, char *out, size_t room) {
-    snprintf(out, room, "%s", text);
-    return strlen(text) < room ? strlen(text) + 1 : room;
+/* Copies one of the tree's files, as far as there is room, and gives the length copied. */
+static int give(const char *name, void *out, size_t room) {
+    int fd = next_openat()(AT_FDCWD, IN_TREE(name), O_RDONLY | O_CLOEXEC);
+    if (fd < 0) return -1;
+    int len = read(fd, out, room);
+    close(fd);
+    return len;
 }
 
 static int answer(unsigned long request, void *out) {
+    size_t room = _IOC_SIZE(request);
     switch (_IOC_NR(request)) {
     case _IOC_NR(HIDIOCGRDESCSIZE):
-        *(int *)out = sizeof DESCRIPTOR;
-        return 0;
-    case _IOC_NR(HIDIOCGRDESC):
-        memcpy(((struct hidraw_report_descriptor *)out)->value, DESCRIPTOR, sizeof DESCRIPTOR);
-        return 0;
+        return give("ioctl/descriptor-size", out, room) < 0 ? -1 : 0;
+    case _IOC_NR(HIDIOCGRDESC): {
+        struct hidraw_report_descriptor *descriptor = out;
+        return give("ioctl/descriptor", descriptor->value, sizeof descriptor->value) < 0 ? -1 : 0;
+    }
     case _IOC_NR(HIDIOCGRAWINFO):
-        *(struct hidraw_devinfo *)out = (struct hidraw_devinfo){BUS_USB, KEY_VENDOR, KEY_PRODUCT};
-        return 0;
+        return give("ioctl/info", out, room) < 0 ? -1 : 0;
     case _IOC_NR(HIDIOCGRAWNAME(0)):
-        return give_text(KEY_NAME, out, _IOC_SIZE(request));
+        return give("ioctl/name", out, room);
     case _IOC_NR(HIDIOCGRAWUNIQ(0)):
-        return give_text("", out, _IOC_SIZE(request));
+        return give("ioctl/uniq", out, room);
     default:
         errno = ENOTTY;
         return -1;

@@ -2,12 +2,11 @@
 
 import json
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any, Self, TypeVar
 
 from fido2.client import (
@@ -20,28 +19,37 @@ from fido2.client import (
 from fido2.ctap import CtapError
 from fido2.ctap2.base import Ctap2
 from fido2.ctap2.pin import ClientPin
+from fido2.hid import CtapHidDevice
 from fido2.rpid import verify_rp_id
 from fido2.utils import websafe_decode, websafe_encode
 from fido2.webauthn import (
+    Aaguid,
     AttestationConveyancePreference,
     AttestationObject,
     AuthenticatorAttachment,
+    AuthenticatorData,
     AuthenticatorSelectionCriteria,
+    AuthenticatorTransport,
     PublicKeyCredentialCreationOptions,
+    PublicKeyCredentialDescriptor,
     PublicKeyCredentialParameters,
     PublicKeyCredentialRequestOptions,
     PublicKeyCredentialType,
+    ResidentKeyRequirement,
     UserVerificationRequirement,
 )
 
 from nestkey.algorithms import BY_NAME, COSE_ALG
-from nestkey.device.virtual import VirtualKey, find_program
+from nestkey.device.virtual import VirtualKey, find_program, scratch_folder
 
 Options = Mapping[str, Any] | str | bytes
 _Parsed = TypeVar("_Parsed", PublicKeyCredentialCreationOptions, PublicKeyCredentialRequestOptions)
 
 _ORIGIN = re.compile(r"https?://(?P<host>[a-z0-9_.-]+)(:[0-9]+)?")
+_DEFAULT_PORT = re.compile(r"(https://.*):443|(http://.*):80")
 _MAX_USER_ID_LEN = 64
+#: Where it is in a registration's authenticator data.
+_AAGUID = slice(37, 53)
 #: What a browser asks for, of the key's algorithms, if the relying party's list is empty.
 _DEFAULT_ALGORITHM = PublicKeyCredentialParameters(
     type=PublicKeyCredentialType.PUBLIC_KEY, alg=BY_NAME["ES256"].cose
@@ -72,10 +80,12 @@ class TestKey:
         self._user = _User(pin)
         self._store = None if store is None else Path(store)
         self._running = ExitStack()
+        self._has_pin = False
+        self._device: CtapHidDevice | None = None
 
     def __enter__(self) -> Self:
         with ExitStack() as running:
-            folder = Path(running.enter_context(TemporaryDirectory()))
+            folder = running.enter_context(scratch_folder())
             key = running.enter_context(VirtualKey(find_program(), folder, store=self._store))
             self._device = running.enter_context(key.device())
             ctap = Ctap2(self._device)
@@ -87,6 +97,7 @@ class TestKey:
         return self
 
     def __exit__(self, *_: object) -> None:
+        self._device = None
         self._running.close()
 
     def create(self, options: Options, origin: str) -> dict[str, Any]:
@@ -102,11 +113,22 @@ class TestKey:
         if selection.authenticator_attachment == AuthenticatorAttachment.PLATFORM:
             raise WebAuthnError("NotAllowedError", "a security key is no platform authenticator")
         verification = self._possible(selection.user_verification)
+        with _refusing_as_a_browser():
+            extensions = dict(asked.extensions or {})
+        _refuse_unsupported(extensions, "appid", "largeBlob.read", "largeBlob.write")
+        # Only a passkey can have a large blob. python-fido2 would ask the key for one regardless.
+        blobless = selection.resident_key == ResidentKeyRequirement.DISCOURAGED and (
+            extensions.pop("largeBlob", None) is not None
+        )
+        if blobless and _input(asked.extensions, "largeBlob.support") == "required":
+            raise WebAuthnError("NotAllowedError", "only a passkey can have a large blob")
         asked = replace(
             asked,
             rp=replace(asked.rp, id=_rp_id(asked.rp.id, origin)),
-            pub_key_cred_params=asked.pub_key_cred_params or [_DEFAULT_ALGORITHM],
+            pub_key_cred_params=_algorithms(asked.pub_key_cred_params),
+            exclude_credentials=_understood(asked.exclude_credentials or []),
             authenticator_selection=replace(selection, user_verification=verification),
+            extensions=extensions,
         )
         with _refusing_as_a_browser():
             made = self._client(origin).make_credential(asked)
@@ -120,6 +142,8 @@ class TestKey:
             "publicKeyAlgorithm": credential.public_key[COSE_ALG],
             "transports": ["usb"],
         }
+        if blobless:
+            result["clientExtensionResults"]["largeBlob"] = {"supported": False}
         return result
 
     def get(
@@ -133,6 +157,9 @@ class TestKey:
         asked = _parse(PublicKeyCredentialRequestOptions, options)
         verification = self._possible(asked.user_verification)
         asked = replace(asked, rp_id=_rp_id(asked.rp_id, origin), user_verification=verification)
+        _refuse_unsupported(asked.extensions, "credProps", "largeBlob.support")
+        if asked.allow_credentials:
+            asked = replace(asked, allow_credentials=_on_usb(asked.allow_credentials))
         with _refusing_as_a_browser():
             found = self._client(origin).get_assertion(asked)
             for index, assertion in enumerate(found.get_assertions()):
@@ -142,6 +169,10 @@ class TestKey:
         raise WebAuthnError("NotAllowedError", "the key has no passkey for that user")
 
     def _client(self, origin: str) -> Fido2Client:
+        if self._device is None:
+            raise RuntimeError("the key is not plugged in: use `with TestKey() as key`")
+        if default := _DEFAULT_PORT.fullmatch(origin):
+            origin = default[1] or default[2]
         return Fido2Client(self._device, DefaultClientDataCollector(origin), self._user)
 
     def _possible(
@@ -175,11 +206,51 @@ def _rp_id(named: str | None, origin: str) -> str:
     if parts is None:
         message = f"{origin!r} is not an origin such as 'https://example.org', with no path"
         raise WebAuthnError("TypeError", message)
+    if parts["host"].rpartition(".")[2].isdigit():
+        raise WebAuthnError("SecurityError", f"{parts['host']} is not a domain: try localhost")
     rp_id = parts["host"] if named is None else named
     if not verify_rp_id(rp_id, origin):
         rule = "it must be on https or localhost, and within that domain"
         raise WebAuthnError("SecurityError", f"{origin} may not use the RP ID {rp_id!r}: {rule}")
     return rp_id
+
+
+def _algorithms(
+    offered: Sequence[PublicKeyCredentialParameters],
+) -> list[PublicKeyCredentialParameters]:
+    usable = [it for it in offered if it.type]
+    if offered and not usable:
+        raise WebAuthnError("NotSupportedError", 'no algorithm has the type "public-key"')
+    return usable or [_DEFAULT_ALGORITHM]
+
+
+def _input(extensions: Any, path: str) -> Any:
+    for name in path.split("."):
+        extensions = extensions.get(name) if isinstance(extensions, Mapping) else None
+    return extensions
+
+
+def _refuse_unsupported(extensions: Mapping[str, Any] | None, *paths: str) -> None:
+    """`paths` name the extensions' inputs that belong to the other ceremony."""
+    for path in paths:
+        if _input(extensions, path):
+            raise WebAuthnError("NotSupportedError", f"{path} is not for this kind of ceremony")
+
+
+def _on_usb(listed: Sequence[PublicKeyCredentialDescriptor]) -> list[PublicKeyCredentialDescriptor]:
+    """A browser asks a key only for credentials that are listed with its transport, or none."""
+    usb = AuthenticatorTransport.USB
+    fit = [it for it in listed if not any(it.transports or []) or usb in (it.transports or [])]
+    if not (usable := _understood(fit)):
+        raise WebAuthnError("NotAllowedError", 'no allowed credential is a "public-key" on "usb"')
+    return usable
+
+
+def _understood(
+    listed: Sequence[PublicKeyCredentialDescriptor],
+) -> list[PublicKeyCredentialDescriptor]:
+    """A browser ignores unknown types and transports. python-fido2 reads `None`, and then fails."""
+    return [replace(it, transports=None) for it in listed if it.type]
 
 
 @contextmanager
@@ -200,9 +271,11 @@ def _refusing_as_a_browser() -> Iterator[None]:
 def _conveyed(
     attestation: AttestationObject, wanted: AttestationConveyancePreference | None
 ) -> AttestationObject:
-    """A browser removes an attestation that was not asked for, since ours names the key's model."""
+    """A browser removes an attestation that was not asked for, and with it the key's model."""
     if wanted in (None, AttestationConveyancePreference.NONE):
-        return AttestationObject.create("none", attestation.auth_data, {})
+        data = bytearray(attestation.auth_data)
+        data[_AAGUID] = Aaguid.NONE
+        return AttestationObject.create("none", AuthenticatorData(bytes(data)), {})
     return attestation
 
 
