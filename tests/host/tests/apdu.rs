@@ -326,6 +326,7 @@ fn a_reader_that_never_pauses_keeps_usb_waiting_for_five_seconds() {
             it.bus.now_ms += 100;
         }
         it.send(step).unwrap();
+        assert_eq!(it.bus.send(1, PING, b"?"), packets(1, PING, b"?"));
         it.send(SELECT).unwrap();
         // USB keeps its turn for as long as it has work.
         for _ in 0..20 {
