@@ -69,7 +69,11 @@ impl<const WORDS: usize> Shake<WORDS> {
     /// Fills `out` with the next bytes of output.
     #[inline]
     pub fn squeeze(&mut self, out: &mut [u8]) {
+        #[cfg(cortex_m4)]
         self.0.squeeze(Self::RATE, out);
+        // The last byte would stay in a register, which on x86-64 the next call pushes as padding.
+        #[cfg(not(cortex_m4))]
+        nestkey_wipe::stack_after::<32, _>(|| self.0.squeeze(Self::RATE, out));
     }
 
     /// Fills `out` with the next whole block of output, as little-endian words. Whatever
