@@ -10,9 +10,11 @@ from cryptography.hazmat.primitives import hashes
 from cryptography.hazmat.primitives.asymmetric import ec, ed25519, mldsa
 from cryptography.hazmat.primitives.serialization import Encoding, PublicFormat
 
+from dev.bench.build import routines_elf
 from dev.bench.calls import LEVELS, Scheme, message, seed, sized
 from dev.checkout import ROOT
 from nestkey.algorithms import BY_NAME
+from nestkey.emulator.routine import Misaligned, Routines
 from nestkey.verifier import verify
 
 
@@ -42,6 +44,39 @@ def test_ml_dsa_agrees_with_cryptography_at_any_workspace(aligned_routines, leve
             for it in (b"signed", b"other")
         ]
         assert verdicts == [1, 0]
+
+
+@pytest.mark.parametrize("level", LEVELS)
+def test_ml_dsa_takes_buffers_at_any_alignment(aligned_routines, level):
+    scheme = Scheme(aligned_routines, level)
+    verifying, least, *_, most = scheme.workspaces
+    key, signature = scheme.public_key(seed(0))[0], scheme.sign(seed(0), message(0))[0]
+
+    def call(name, words, *arguments):
+        workspace = bytearray(4 * words), words
+        return aligned_routines.call(f"bench_mldsa_{name}", level, *arguments, *workspace).value
+
+    for offset, words in (1, least), (2, most), (3, least):
+        secret, signed = Misaligned(seed(0), offset), sized(message(0))
+        outs = [Misaligned(bytearray(len(it)), offset) for it in (key, signature)]
+        key_out, signature_out = ((it, len(it.data)) for it in outs)
+        call("public_key", verifying, secret, *key_out)
+        call("sign", words, secret, *signed, *signature_out)
+        assert [it.data for it in outs] == [key, signature]
+        assert call("verify", verifying, *key_out, *signed, *signature_out) == 1
+
+
+@pytest.mark.parametrize("level", LEVELS)
+def test_wycheproofs_ml_dsa_vectors_in_the_smallest_workspace(wycheproof, level):
+    scheme = Scheme(Routines(routines_elf()), level)
+    groups = wycheproof(f"mldsa_{level}_verify")
+    # The routine's context is empty.
+    cases = [(group, it) for group in groups for it in group["tests"] if not it.get("ctx")]
+    assert len(cases) > 50
+    for group, case in cases:
+        arguments = map(bytes.fromhex, (group["publicKey"], case["msg"], case["sig"]))
+        call = scheme.verify(*arguments, scheme.workspaces.verifying)
+        assert call.value == (case["result"] == "valid"), case["tcId"]
 
 
 @pytest.mark.parametrize("level", LEVELS)

@@ -90,6 +90,7 @@ impl Poly {
         bytemuck::cast_slice_mut(&mut self.0[..3 * QUADS])
     }
 
+    #[cfg_attr(cortex_m4, allow(dead_code))]
     pub(crate) fn quads(&self) -> &[[i32; 4]; QUADS] {
         must_cast_ref(self)
     }

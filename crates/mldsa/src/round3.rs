@@ -2,7 +2,8 @@
 //!
 //! It is here to reproduce results that were published before FIPS 204, and is not for new keys.
 //! Modes 2, 3 and 5 are [`Level::MlDsa44`], [`Level::MlDsa65`] and [`Level::MlDsa87`]. Public keys
-//! and workspaces have the standard's sizes, and errors are those of the standard's functions.
+//! have the standard's sizes, [`Level::min_workspace`] is enough for every operation, and errors are
+//! those of the standard's functions.
 
 use crate::error::Error;
 use crate::level::Level;

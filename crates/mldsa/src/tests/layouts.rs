@@ -74,6 +74,20 @@ fn every_layout_signs_as_the_oracle_does<P: MlDsaParams>(level: Level) {
 }
 
 #[test]
+fn the_first_releases_largest_workspaces_still_keep_the_matrix_and_the_mask() {
+    for (level, len) in Level::ALL.into_iter().zip([5952, 9440, 15_008]) {
+        let (p, mut words) = (level.params(), vec![0; len]);
+        let mut buffer = vec![0; level.signature_len() + 3];
+        for offset in 0..4 {
+            let out = &mut buffer[offset..][..level.signature_len()];
+            let memory = layout::for_signing(p, &mut words, out);
+            assert_eq!(memory.key.entries.len(), p.k * p.l);
+            assert!(memory.y.is_some());
+        }
+    }
+}
+
+#[test]
 fn every_kind_of_layout_gives_the_standards_signature() {
     every_layout_signs_as_the_oracle_does::<MlDsa44>(Level::MlDsa44);
     every_layout_signs_as_the_oracle_does::<MlDsa65>(Level::MlDsa65);
