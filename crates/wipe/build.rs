@@ -30,15 +30,16 @@ fn main() {
 
     let is_64_bit = env::var("CARGO_CFG_TARGET_POINTER_WIDTH").is_ok_and(|bits| bits == "64");
     // Any other 32-bit target may be a microcontroller too, with little stack to spare.
-    let factor: usize = match (env::var("OPT_LEVEL").unwrap().as_str(), is_64_bit) {
-        ("3", _) if is_cortex_m4 => 1,
-        ("0", false) => 4,
-        (_, false) => 2,
-        ("0", true) => 32,
-        (_, true) => 8,
+    // Unoptimised, SHA-256 alone takes 5 kB, however shallow its caller is.
+    let (factor, extra) = match (env::var("OPT_LEVEL").unwrap().as_str(), is_64_bit) {
+        ("3", _) if is_cortex_m4 => (1, 0),
+        ("0", false) => (4, 4096),
+        (_, false) => (2, 0),
+        ("0", true) => (32, 0),
+        (_, true) => (8, 0),
     };
-    let path = Path::new(&env::var("OUT_DIR").unwrap()).join("factor.rs");
-    fs::write(path, factor.to_string()).unwrap();
+    let path = Path::new(&env::var("OUT_DIR").unwrap()).join("depth.rs");
+    fs::write(path, format!("({factor}, {extra})")).unwrap();
 }
 
 /// Whether the user has told the compiler that the chip has the DSP extension, which is optional in

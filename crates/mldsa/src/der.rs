@@ -2,10 +2,10 @@
 //! a public one. Decoding borrows from its input, so a key can stay in flash.
 
 use nestkey_keccak::Shake256;
+use nestkey_wipe::stack_after;
 use pkcs8::der::asn1::{AnyRef, BitStringRef, OctetStringRef};
 use pkcs8::der::{self, Decode, Encode, Tag, TagNumber, Tagged};
 use pkcs8::{AlgorithmIdentifierRef, ObjectIdentifier, PrivateKeyInfoRef, SubjectPublicKeyInfoRef};
-use zeroize::Zeroizing;
 
 use crate::error::Error;
 use crate::level::Level;
@@ -13,6 +13,9 @@ use crate::params::{RHO_LEN, encoded_len};
 
 /// The bytes that [`encode_private_key`] writes.
 pub const PRIVATE_KEY_LEN: usize = 54;
+
+/// The bytes of stack that copying a seed takes on a Cortex-M4, and wipes.
+const COPY_STACK: usize = 192;
 
 /// The tag of the private key's form that is the seed alone.
 const SEED: Tag = Tag::ContextSpecific {
@@ -33,12 +36,16 @@ pub const fn public_key_len(level: Level) -> usize {
 pub fn encode_private_key(level: Level, seed: &[u8; 32], out: &mut [u8]) -> Result<usize, Error> {
     let out = out.get_mut(..PRIVATE_KEY_LEN);
     let out = out.ok_or(Error::BufferTooSmall)?;
-    let mut tagged = Zeroizing::new([0; 34]);
-    let written = AnyRef::new(SEED, seed)
-        .and_then(|seed| seed.encode_to_slice(&mut *tagged))
+    // The seed comes last. It goes in afterwards, so that the encoder leaves no copy of it.
+    let mut tagged = [0; 34];
+    let written = AnyRef::new(SEED, &[0; 32])
+        .and_then(|blank| blank.encode_to_slice(&mut tagged))
         .and_then(OctetStringRef::new)
         .and_then(|key| PrivateKeyInfoRef::new(algorithm(level), key).encode_to_slice(out));
-    written.map(<[u8]>::len).or(Err(Error::BufferTooSmall))
+    written.or(Err(Error::BufferTooSmall))?;
+    let place = &mut out[PRIVATE_KEY_LEN - seed.len()..];
+    stack_after::<COPY_STACK, _>(|| place.copy_from_slice(seed));
+    Ok(PRIVATE_KEY_LEN)
 }
 
 /// Writes `public_key` as SPKI to the start of `out`, and returns the length.

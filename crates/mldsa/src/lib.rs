@@ -103,7 +103,8 @@ pub fn public_key(
 /// returns its length.
 ///
 /// `hedge` is 32 fresh random bytes, or `None` for the deterministic variant. All of `out` is used
-/// as scratch, so a longer one saves workspace. Whatever lies past the signature comes back zero.
+/// as scratch, so a longer one saves workspace, and it holds secrets until the call returns. Whatever
+/// lies past the signature comes back zero.
 ///
 /// # Errors
 /// [`Error::ContextTooLong`], [`Error::BufferTooSmall`], [`Error::WorkspaceTooSmall`] or

@@ -2,6 +2,8 @@
 
 use core::arch::asm;
 
+use crate::{EXTRA, FACTOR};
+
 /// The bytes that one turn of [`zero_stack`]'s loop pushes.
 const STEP: usize = 32;
 
@@ -12,7 +14,7 @@ pub(crate) fn below_the_caller<T>(operation: impl FnOnce() -> T) -> T {
 
 /// It has no frame of its own, so it begins exactly where [`below_the_caller`] did.
 #[inline(always)]
-pub(crate) fn zero_stack<const BYTES: usize, const FACTOR: usize>() {
+pub(crate) fn zero_stack<const BYTES: usize>() {
     const { assert!(BYTES > 0 && BYTES.is_multiple_of(STEP)) };
     // SAFETY: it only pushes, and then puts the stack pointer back.
     unsafe {
@@ -23,8 +25,8 @@ pub(crate) fn zero_stack<const BYTES: usize, const FACTOR: usize>() {
             "bne 2b",
             "movw r0, #{bytes}",
             "add sp, r0",
-            bytes = const BYTES * FACTOR,
-            inout("r0") BYTES * FACTOR / STEP => _,
+            bytes = const BYTES * FACTOR + EXTRA,
+            inout("r0") (BYTES * FACTOR + EXTRA) / STEP => _,
             in("r1") 0, in("r2") 0, in("r3") 0, in("r12") 0,
         );
     }

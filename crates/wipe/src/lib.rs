@@ -22,13 +22,16 @@ use cortex_m4 as back_end;
 #[cfg(not(cortex_m4))]
 use portable as back_end;
 
+const DEPTH: (usize, usize) = include!(concat!(env!("OUT_DIR"), "/depth.rs"));
 /// How many times deeper this build wipes than one for a Cortex-M4 at `opt-level = 3`.
-const FACTOR: usize = include!(concat!(env!("OUT_DIR"), "/factor.rs"));
+const FACTOR: usize = DEPTH.0;
+/// The bytes that it wipes beyond that.
+const EXTRA: usize = DEPTH.1;
 
 /// Runs `operation`, and then zeroes the stack that it ran on, even if it unwinds.
 ///
-/// `BYTES` is the most stack that it takes on a Cortex-M4 at `opt-level = 3`. Other builds have
-/// larger frames, and wipe a multiple of that.
+/// `BYTES` is the most stack that it takes on a Cortex-M4 at `opt-level = 3`, with link-time
+/// optimisation or without. Other builds have larger frames, and wipe at least twice that.
 #[inline(always)]
 pub fn stack_after<const BYTES: usize, T>(operation: impl FnOnce() -> T) -> T {
     // With a guard, the result goes straight to the caller, and leaves no copy in this frame.
@@ -48,6 +51,6 @@ struct WipeOnDrop<const BYTES: usize>;
 impl<const BYTES: usize> Drop for WipeOnDrop<BYTES> {
     #[inline(always)]
     fn drop(&mut self) {
-        back_end::zero_stack::<BYTES, FACTOR>();
+        back_end::zero_stack::<BYTES>();
     }
 }

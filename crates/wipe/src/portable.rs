@@ -4,6 +4,8 @@ use core::hint::black_box;
 
 use zeroize::optimization_barrier;
 
+use crate::{EXTRA, FACTOR};
+
 /// The top of [`zero_stack`]'s frame holds saved registers and padding, which it does not zero. So
 /// `operation` starts this far down.
 const GAP: usize = 128;
@@ -21,9 +23,9 @@ fn in_own_frame<T>(operation: impl FnOnce() -> T) -> T {
 }
 
 #[inline(never)]
-pub(crate) fn zero_stack<const BYTES: usize, const FACTOR: usize>() {
+pub(crate) fn zero_stack<const BYTES: usize>() {
     // It must be a variable. A borrowed literal would become a constant, which is not on the stack.
-    let frame = ([0u8; GAP], [[0u8; BYTES]; FACTOR]);
+    let frame = ([0u8; GAP + EXTRA], [[0u8; BYTES]; FACTOR]);
     optimization_barrier(&frame);
 }
 

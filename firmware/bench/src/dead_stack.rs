@@ -2,7 +2,7 @@
 
 use nestkey_dead_stack::{Inputs, OPERATIONS};
 
-use crate::{Buffer, mldsa};
+use crate::arguments::{self, Buffer};
 
 /// Writes an operation's name, and returns its length, or 0 past the last one.
 #[unsafe(no_mangle)]
@@ -22,7 +22,7 @@ extern "C" fn bench_operation(
     words: Buffer<u32>,
 ) {
     OPERATIONS[number].1(&mut Inputs {
-        level: mldsa::level(level),
+        level: arguments::level(level),
         seed,
         peer,
         out: out.get(),

@@ -4,7 +4,7 @@ use nestkey_ecc::ed25519;
 use nestkey_ecc::p256::{self, MAX_SIGNATURE_LEN, PUBLIC_KEY_LEN, SecretKey};
 use nestkey_ecc::twins::{self, Column, Element, cortex_m4, portable};
 
-use crate::Buffer;
+use crate::arguments::Buffer;
 
 type Point = [u8; PUBLIC_KEY_LEN];
 

@@ -2,7 +2,7 @@
 
 use nestkey_keccak::Shake;
 
-use crate::Buffer;
+use crate::arguments::Buffer;
 
 /// Absorbs and squeezes `piece` bytes at a time.
 #[unsafe(no_mangle)]

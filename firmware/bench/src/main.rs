@@ -6,19 +6,9 @@
 #![no_std]
 #![no_main]
 
+mod arguments;
 mod dead_stack;
 mod ecc;
 mod frame;
 mod keccak;
 mod mldsa;
-
-/// A buffer argument: the emulator passes its address, and then its length in elements.
-#[repr(C)]
-struct Buffer<T>(*mut T, usize);
-
-impl<T> Buffer<T> {
-    fn get(self) -> &'static mut [T] {
-        // SAFETY: the emulator gives each argument memory of its own, for the length of the call.
-        unsafe { core::slice::from_raw_parts_mut(self.0, self.1) }
-    }
-}

@@ -3,17 +3,9 @@
 //! A result is a length, or 1 for a valid signature. It is 0 for any error.
 
 use nestkey_hybrid::SecretKey;
-use nestkey_mldsa::{Level, Workspace, twins};
+use nestkey_mldsa::{Workspace, twins};
 
-use crate::Buffer;
-
-pub(crate) fn level(number: u32) -> Level {
-    match number {
-        44 => Level::MlDsa44,
-        65 => Level::MlDsa65,
-        _ => Level::MlDsa87,
-    }
-}
+use crate::arguments::{Buffer, level};
 
 /// In words: the least that verifies and that signs, a small workspace, the firmware's, and the most
 /// that is of use.

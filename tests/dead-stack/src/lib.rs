@@ -7,9 +7,9 @@
 
 use core::hint::black_box;
 
-use nestkey_ecc::{ed25519, p256};
+use nestkey_ecc::{ed25519, p256, x25519};
 use nestkey_keccak::{Shake128, Shake256};
-use nestkey_mldsa::{Cancelled, Level, Workspace};
+use nestkey_mldsa::{Cancelled, Level, MlDsa44, SigningKey, Workspace, der};
 use zeroize::optimization_barrier;
 
 /// What an operation works on. None of it is on the part of the stack that is compared.
@@ -63,6 +63,19 @@ pub const OPERATIONS: &[Operation] = &[
     }),
     ("Ed25519 signature", |it| {
         wipe(&mut ed25519::sign(it.seed, &[&[1; 300]]));
+    }),
+    ("X25519", |it| {
+        x25519::shared_secret(it.seed, &[9; 32], it.out.first_chunk_mut().unwrap()).unwrap();
+    }),
+    ("PKCS #8 written", |it| {
+        der::encode_private_key(it.level, it.seed, it.out).unwrap();
+    }),
+    ("PKCS #8 read", |it| {
+        let len = der::encode_private_key(it.level, it.seed, it.out).unwrap();
+        assert!(black_box(der::decode_private_key(&it.out[..len])).is_ok());
+    }),
+    ("typed key", |it| {
+        optimization_barrier(&SigningKey::<MlDsa44>::from_seed(it.seed));
     }),
     ("ML-DSA public key", |it| {
         let workspace = &mut Workspace::new(it.words);

@@ -16,8 +16,8 @@ pub const PUBLIC_KEY_LEN: usize = 32;
 pub const SIGNATURE_LEN: usize = 64;
 
 // The bytes of stack that each operation takes on a Cortex-M4, and wipes.
-const PUBLIC_KEY_STACK: usize = 1600;
-const SIGN_STACK: usize = 2048;
+const PUBLIC_KEY_STACK: usize = 1920;
+const SIGN_STACK: usize = 2304;
 
 /// The public key of `seed`.
 pub fn public_key(seed: &[u8; 32]) -> [u8; PUBLIC_KEY_LEN] {

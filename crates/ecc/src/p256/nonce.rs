@@ -12,6 +12,7 @@ pub(crate) struct Nonces {
 
 impl Nonces {
     /// Steps b to g. `digest` is reduced modulo n, and `extra` is the k′ of section 3.6.
+    #[inline(always)]
     pub(crate) fn new(secret: &[u8; 32], digest: &[u8; 32], extra: &[u8]) -> Self {
         let mut nonces = Self {
             keyed: keyed(&[0; 32]),
@@ -34,6 +35,7 @@ impl Nonces {
         self.rekey(&[&[0]]);
     }
 
+    #[inline(never)]
     fn rekey(&mut self, parts: &[&[u8]]) {
         self.keyed = keyed(&self.mac(parts));
         self.value = self.mac(&[]);

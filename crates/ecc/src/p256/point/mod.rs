@@ -49,6 +49,7 @@ impl Point {
     }
 
     /// Takes only an uncompressed point that is on the curve.
+    #[inline(never)]
     pub(crate) fn decode(bytes: &[u8; PUBLIC_KEY_LEN]) -> Result<Self, Error> {
         let [UNCOMPRESSED, coordinates @ ..] = bytes else {
             return Err(Error::InvalidPoint);
