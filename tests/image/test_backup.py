@@ -26,6 +26,15 @@ def test_a_key_is_restored_on_its_spare_with_one_press_each(image, key):
     assert max(longest_silence_ms(it.reports) for it in (key, spare)) <= 100
 
 
+def test_the_image_and_another_hpke_open_what_each_other_seal(key):
+    """Only the images' ML-KEM uses the hashes in firmware/ml-kem-hashes."""
+    backups.pinned(key)
+    passkeys = [backup_format.made_up_passkey(b"user")]
+    ctap = backups.turn_on(key)
+    backups.restore(ctap, backup_format.write([PUBLIC], [], passkeys), SEED)
+    assert backup_format.read(backups.create(ctap), SEED).passkeys == passkeys
+
+
 def test_only_a_press_of_three_seconds_soon_after_plugging_in_turns_backup_on(key):
     backup = backups.session(ctap := backups.pinned(key))
     with refused(ERR.USER_ACTION_TIMEOUT):

@@ -40,7 +40,7 @@ impl FileKey {
         is_last: bool,
         piece: &'a mut [u8],
     ) -> Result<&'a [u8], Error> {
-        Cipher::new(&self.0).open(&nonce(number, is_last), &[], piece)
+        Cipher::new(&self.0).open(&nonce(number, is_last), piece)
     }
 }
 
@@ -58,12 +58,20 @@ pub struct Checksum(pub [u8; 32]);
 impl Checksum {
     /// The checksum of the header alone.
     pub fn of_header(header: &[u8]) -> Self {
-        Self(Sha256::digest(header).into())
+        Self(sha256(&[], header))
     }
 
     /// Takes in the next sealed piece, with the two bytes of length before it.
     pub fn add_piece(&mut self, piece: &[u8]) {
-        let hash = Sha256::new_with_prefix(self.0).chain_update(piece);
-        self.0 = hash.finalize().into();
+        self.0 = sha256(&self.0, piece);
     }
+}
+
+/// Of the two, one after the other.
+#[inline(never)]
+pub(crate) fn sha256(first: &[u8], second: &[u8]) -> [u8; 32] {
+    let mut hash = Sha256::new();
+    hash.update(first);
+    hash.update(second);
+    hash.finalize().into()
 }

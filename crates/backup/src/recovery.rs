@@ -4,13 +4,13 @@
 //! recovery key's private half is a seed of 32 bytes.
 
 use hkdf::{Hkdf, HkdfExtract};
-use sha2::{Digest, Sha256};
+use sha2::Sha256;
 use zeroize::Zeroizing;
 
 use crate::aead::{Cipher, TAG_LEN};
 use crate::error::Error;
-use crate::file::FileKey;
-use crate::x_wing::{self, CIPHERTEXT_LEN, Checkpoint, PUBLIC_KEY_LEN, SharedSecret};
+use crate::file::{FileKey, sha256};
+use crate::x_wing::{self, CIPHERTEXT_LEN, Checkpoint, PUBLIC_KEY_LEN};
 
 /// The bytes in a sealed file key.
 pub const SEALED_KEY_LEN: usize = CIPHERTEXT_LEN + WRAPPED_LEN;
@@ -31,8 +31,8 @@ pub fn public_key(seed: &[u8; 32], out: &mut [u8; PUBLIC_KEY_LEN], checkpoint: C
 
 /// The start of the key's SHA-256.
 pub fn fingerprint(public_key: &[u8; PUBLIC_KEY_LEN]) -> Fingerprint {
-    let digest = Sha256::digest(public_key);
-    core::array::from_fn(|byte| digest[byte])
+    let digest = sha256(&[], public_key);
+    digest.as_chunks().0[0]
 }
 
 /// Seals `file_key` to a recovery key. `randomness` must be secret, and never used again.
@@ -47,9 +47,10 @@ pub fn seal(
     checkpoint: Checkpoint,
 ) -> Result<(), Error> {
     let (ciphertext, wrapped) = out.split_first_chunk_mut().ok_or(Error::Damaged)?;
-    let shared = x_wing::encapsulate(public_key, randomness, ciphertext, checkpoint)?;
+    let shared = &mut Zeroizing::new([0; 32]);
+    x_wing::encapsulate(public_key, randomness, ciphertext, shared, checkpoint)?;
     wrapped[..size_of::<FileKey>()].copy_from_slice(&file_key.0);
-    with_context(&shared, &mut |cipher, nonce| cipher.seal(nonce, wrapped))
+    with_context(shared, &mut |cipher, nonce| cipher.seal(nonce, wrapped))
 }
 
 /// Opens what [`seal`] wrote.
@@ -63,13 +64,12 @@ pub fn open(
     checkpoint: Checkpoint,
 ) -> Result<(), Error> {
     let (ciphertext, wrapped) = sealed.split_first_chunk().ok_or(Error::Damaged)?;
-    let shared = x_wing::decapsulate(seed, ciphertext, checkpoint)?;
-    with_context(&shared, &mut |cipher, nonce| {
+    let shared = &mut Zeroizing::new([0; 32]);
+    x_wing::decapsulate(seed, ciphertext, shared, checkpoint)?;
+    with_context(shared, &mut |cipher, nonce| {
         let text = &mut Zeroizing::new([0; WRAPPED_LEN]);
         text.copy_from_slice(wrapped);
-        file_key
-            .0
-            .copy_from_slice(cipher.open(nonce, &[], &mut **text)?);
+        file_key.0.copy_from_slice(cipher.open(nonce, &mut **text)?);
         Ok(())
     })
 }
@@ -78,10 +78,10 @@ type Use<'a> = &'a mut dyn FnMut(&Cipher, &[u8; 12]) -> Result<(), Error>;
 
 /// RFC 9180, section 5.1: the key schedule, which gives `work` the key and the first nonce.
 #[inline(never)]
-fn with_context(shared: &SharedSecret, work: Use) -> Result<(), Error> {
+fn with_context(shared: &[u8; 32], work: Use) -> Result<(), Error> {
     let (psk_id_hash, _) = extract(&[], b"psk_id_hash", &[]);
     let (info_hash, _) = extract(&[], b"info_hash", INFO);
-    let (_, secret) = extract(&**shared, b"secret", &[]);
+    let (_, secret) = extract(shared, b"secret", &[]);
     let expand = |label: &[u8], out: &mut [u8]| {
         let len = (out.len() as u16).to_be_bytes();
         let info = [&len, SUITE, label, BASE_MODE, &*psk_id_hash, &*info_hash];

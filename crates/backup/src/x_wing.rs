@@ -17,8 +17,9 @@ pub(crate) const CIPHERTEXT_LEN: usize = size_of::<Halves<1088>>();
 const LABEL: &[u8] = br"\.//^\";
 
 /// Called between the slow steps, so that keepalives can go out.
-pub type Checkpoint<'a> = &'a mut dyn FnMut();
-pub(crate) type SharedSecret = Zeroizing<[u8; 32]>;
+pub type Checkpoint<'a> = &'a dyn Fn();
+/// What ML-KEM and X25519 each agree on.
+type Secrets = Zeroizing<[[u8; 32]; 2]>;
 
 /// A public key, a ciphertext, an expanded seed or the randomness of an encapsulation.
 #[derive(FromBytes, IntoBytes, Immutable, KnownLayout)]
@@ -43,48 +44,47 @@ pub(crate) fn encapsulate(
     public_key: &[u8; PUBLIC_KEY_LEN],
     randomness: &[u8; 64],
     ciphertext: &mut [u8; CIPHERTEXT_LEN],
+    shared: &mut [u8; 32],
     checkpoint: Checkpoint,
-) -> Result<SharedSecret, Error> {
+) -> Result<(), Error> {
     let public_key: &Halves<1184> = transmute_ref!(public_key);
     let randomness: &Halves<32> = transmute_ref!(randomness);
     let ciphertext: &mut Halves<1088> = transmute_mut!(ciphertext);
-    let of_lattice = encapsulate_lattice(public_key, &randomness.lattice, ciphertext)?;
+    let secrets = &mut Secrets::default();
+    let [of_lattice, of_curve] = &mut **secrets;
+    encapsulate_lattice(public_key, &randomness.lattice, ciphertext, of_lattice)?;
     checkpoint();
-    let mut of_curve = SharedSecret::default();
-    x25519::shared_secret(&randomness.curve, &public_key.curve, &mut of_curve)
+    x25519::shared_secret(&randomness.curve, &public_key.curve, of_curve)
         .or(Err(Error::InvalidKey))?;
     checkpoint();
     ciphertext.curve = x25519::public_key(&randomness.curve);
     checkpoint();
-    Ok(combine([
-        &of_lattice,
-        &of_curve,
-        &ciphertext.curve,
-        &public_key.curve,
-    ]))
+    combine(secrets, &ciphertext.curve, &public_key.curve, shared);
+    Ok(())
 }
 
 pub(crate) fn decapsulate(
     seed: &[u8; 32],
     ciphertext: &[u8; CIPHERTEXT_LEN],
+    shared: &mut [u8; 32],
     checkpoint: Checkpoint,
-) -> Result<SharedSecret, Error> {
+) -> Result<(), Error> {
     let expanded = expand(seed);
     let secret: &Halves<64> = transmute_ref!(&*expanded);
     let ciphertext: &Halves<1088> = transmute_ref!(ciphertext);
-    let mut of_lattice = SharedSecret::default();
+    let secrets = &mut Secrets::default();
+    let [of_lattice, of_curve] = &mut **secrets;
     with_lattice_key(&secret.lattice, &mut |key| {
         checkpoint();
         *of_lattice = key.decapsulate((&ciphertext.lattice).into()).into();
     });
     checkpoint();
-    let mut of_curve = SharedSecret::default();
-    x25519::shared_secret(&secret.curve, &ciphertext.curve, &mut of_curve)
-        .or(Err(Error::Damaged))?;
+    x25519::shared_secret(&secret.curve, &ciphertext.curve, of_curve).or(Err(Error::Damaged))?;
     checkpoint();
     let ours = x25519::public_key(&secret.curve);
     checkpoint();
-    Ok(combine([&of_lattice, &of_curve, &ciphertext.curve, &ours]))
+    combine(secrets, &ciphertext.curve, &ours, shared);
+    Ok(())
 }
 
 fn expand(seed: &[u8; 32]) -> Zeroizing<[u8; size_of::<Halves<64>>()]> {
@@ -108,17 +108,21 @@ fn encapsulate_lattice(
     public_key: &Halves<1184>,
     message: &[u8; 32],
     ciphertext: &mut Halves<1088>,
-) -> Result<SharedSecret, Error> {
+    secret: &mut [u8; 32],
+) -> Result<(), Error> {
     let key = EncapsulationKey768::new((&public_key.lattice).into());
     let key = key.as_ref().or(Err(Error::InvalidKey))?;
     let (sent, shared) = key.encapsulate_deterministic(message.into());
     ciphertext.lattice = sent.into();
-    Ok(Zeroizing::new(shared.into()))
+    *secret = shared.into();
+    Ok(())
 }
 
 #[inline(never)]
-fn combine(parts: [&[u8; 32]; 4]) -> SharedSecret {
+fn combine(secrets: &Secrets, ciphertext: &[u8; 32], public_key: &[u8; 32], out: &mut [u8; 32]) {
     let mut hash = Sha3_256::new();
-    parts.into_iter().for_each(|part| hash.update(part));
-    Zeroizing::new(hash.chain_update(LABEL).finalize().into())
+    for part in &[secrets.as_flattened(), ciphertext, public_key, LABEL] {
+        hash.update(part);
+    }
+    hash.finalize_into(out.into());
 }

@@ -9,13 +9,13 @@ fn bytes<const N: usize>(seed: u8) -> [u8; N] {
 
 fn sealed_to(seed: u8) -> ([u8; PUBLIC_KEY_LEN], [u8; SEALED_KEY_LEN]) {
     let (mut public_key, mut sealed) = ([0; _], [0; _]);
-    recovery::public_key(&bytes(seed), &mut public_key, &mut || {});
+    recovery::public_key(&bytes(seed), &mut public_key, &|| {});
     recovery::seal(
         &public_key,
         &FileKey([seed; 32]),
         &bytes(!seed),
         &mut sealed,
-        &mut || {},
+        &|| {},
     )
     .unwrap();
     (public_key, sealed)
@@ -32,7 +32,7 @@ fn public_keys_and_ciphertexts_are_x_wings() {
         assert!(sealed.starts_with(&ciphertext));
 
         let mut opened = FileKey([0xFF; 32]);
-        recovery::open(&bytes(seed), &sealed, &mut opened, &mut || {}).unwrap();
+        recovery::open(&bytes(seed), &sealed, &mut opened, &|| {}).unwrap();
         assert_eq!(opened.0, [seed; 32]);
     }
 }
@@ -44,7 +44,7 @@ fn a_change_to_either_half_or_to_the_wrapped_key_is_refused() {
         let (mut changed, mut opened) = (sealed, FileKey([0; 32]));
         changed[at] ^= 0x80;
         assert_eq!(
-            recovery::open(&bytes(1), &changed, &mut opened, &mut || {}),
+            recovery::open(&bytes(1), &changed, &mut opened, &|| {}),
             Err(Error::Damaged)
         );
         assert_eq!(opened.0, [0; 32]);

@@ -31,7 +31,7 @@ const STANZA_LEN: usize = 16 + SEALED_KEY_LEN;
 /// The public half of the recovery key whose seed is 32 of this byte.
 pub fn public_key(seed: u8) -> Vec<u8> {
     let mut key = [0; PUBLIC_KEY_LEN];
-    recovery::public_key(&[seed; 32], &mut key, &mut || {});
+    recovery::public_key(&[seed; 32], &mut key, &|| {});
     key.to_vec()
 }
 
@@ -55,7 +55,7 @@ impl File {
             &file_key,
             &[8; 64],
             &mut sealed,
-            &mut || {},
+            &|| {},
         )
         .unwrap();
         let seal = |(number, plaintext): (usize, &Vec<u8>)| {
@@ -82,7 +82,7 @@ impl File {
                 &[seed; 32],
                 it[..].try_into().unwrap(),
                 &mut file_key,
-                &mut || {},
+                &|| {},
             )
             .is_ok()
         })?;

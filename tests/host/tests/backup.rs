@@ -313,6 +313,26 @@ fn large_blob_entries_are_added_to_those_that_are_there_and_never_replace_one() 
 }
 
 #[test]
+fn forged_passkeys_that_share_a_large_blob_leave_the_keys_own_backup_fit_for_a_new_key() {
+    let (mut key, mut spare) = pair();
+    let own = key.become_spare();
+    let forged = |user: u8, entry: &[u8]| exported(RP_ID, user.into(), &[user; 16], 5, entry);
+    let mut plaintexts = vec![vec![], (0..18).flat_map(|it| forged(it, &[])).collect()];
+    key.restore(&File::seal(&own, &plaintexts)).unwrap();
+    let asked = Ceremony {
+        extensions: Some(map! { "largeBlobKey" => true }),
+        ..at().listing(&[&[0; 16][..], &[0x81]].concat())
+    };
+    let large_blob_key = bytes(&key.log_in(&asked).unwrap().response, 7);
+    let entry = blob_entry(&large_blob_key, &[7; 3000]);
+    plaintexts.push(forged(18, &encode(&entry)));
+    key.restore(&File::seal(&own, &plaintexts)).unwrap();
+
+    let done = spare.restore(&key.create_backup().unwrap()).unwrap();
+    assert_eq!((done.added, entries(&mut spare)), (19, vec![entry]));
+}
+
+#[test]
 fn a_file_that_is_damaged_cut_short_out_of_order_or_for_another_key_changes_nothing() {
     let (mut key, mut spare) = pair();
     for user in 0..40 {

@@ -9,30 +9,57 @@ from fido2.ctap2.base import Ctap2
 from fido2.ctap2.blob import LargeBlobs
 from fido2.ctap2.pin import ClientPin
 
+from dev import checkout
 from dev.bench.calls import seed
 from dev.bench.figures import Figures
+from dev.build import APPLICATION
+from dev.checkout import BUILD, HARD_FLOAT
 from nestkey.algorithms import BY_NAME
 from nestkey.backup import file as backup_file
 from nestkey.backup.recovery import PrivateKey, PublicKey
 from nestkey.ceremonies.client import RP_ID, Token, register
 from nestkey.device.backup import Backup
 from nestkey.emulator import CYCLES_PER_MS, EmulatedKey
-from nestkey.emulator.image import Image, readable
+from nestkey.emulator.image import Image
+from nestkey.errors import Failure
 
 _PIN = "benchmark"
 #: With their overhead, these all but fill the large-blob array.
 _BLOBS, _BLOB_LEN = 10, 352
-#: What the name of a function or a table that only backup needs contains.
-_MARKS = (
-    *("backup", "x25519", "aes_gcm", "ghash", "polyval"),
-    *("ml_kem", "module_lattice", "sha3::", "keccak::backends"),
+_CORE, _PANEL = "crates/authenticator/src", "firmware/nrf52840/src/panel.rs"
+#: The edits that take backup out of the image: a file, a text in it, and what replaces it.
+_CUTS = (
+    (f"{_CORE}/dispatch/ctap2.rs", "BACKUP => backup", "BACKUP if false => backup"),
+    (f"{_CORE}/dispatch/ctap2.rs", " && command != BACKUP", ""),
+    (f"{_CORE}/dispatch/mod.rs", "self.transfer.end();", ""),
+    (f"{_CORE}/dispatch/mod.rs", "self.transfer.expire(now_ms);", ""),
+    (f"{_CORE}/command/reset.rs", "transfer.end();", ""),
+    (f"{_CORE}/command/make_credential.rs", "Backup::is_on(vault)?", "false"),
+    (_PANEL, "panel(Panel::begin_long_prompt);", ""),
+    (_PANEL, "panel(|panel| panel.held_ms())", "0"),
+    # No credential is eligible or backed up, and the compiler can see that.
+    (
+        f"{_CORE}/vault/fields.rs",
+        "self.0 & attribute as u8 != 0",
+        "self.0 & attribute as u8 & 0x0F != 0",
+    ),
+    (f"{_CORE}/vault/fields.rs", "pub(crate) fn has(", "#[inline(always)] pub(crate) fn has("),
 )
+_COPY = BUILD / "without-backup"
 
 
-def flash(image: Path) -> Figures:
-    symbols = Image(image).symbols.items()
-    spans = {span for name, span in symbols if any(mark in readable(name) for mark in _MARKS)}
-    return {"bytes": sum(map(len, spans))}
+def flash(image: Path, board: str) -> Figures:
+    """The image, against one that is built alike from a copy of the checkout that has no backup."""
+    with checkout.exclusive("firmware"):
+        checkout.copy_to(_COPY)
+        for name, text, replacement in _CUTS:
+            file = _COPY / name
+            if (source := file.read_text("utf-8")).count(text) != 1:
+                raise Failure(f"{name} no longer has `{text}` once, so update {__name__}.")
+            file.write_text(source.replace(text, replacement), "utf-8")
+        settings = {"NESTKEY_BOARD": board}
+        without = checkout.build_for_chip(APPLICATION, HARD_FLOAT, _COPY / "firmware", settings)
+        return {"bytes": Image(image).size - Image(without).size}
 
 
 def transfer(image: Path, count: int) -> Figures:

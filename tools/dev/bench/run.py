@@ -73,7 +73,7 @@ def of_images(quick: bool) -> Iterator[Measurement]:
     image = build.build("nrf52840dk")
     yield Measurement(("image",), commands.footprint, (image,))
     yield Measurement(("update image",), commands.size, (build.update("nrf52840dk"),))
-    yield Measurement(("backup", "flash"), backup.flash, (image,))
+    yield Measurement(("backup", "flash"), backup.flash, (image, "nrf52840dk"))
     for count in (50,) if quick else (50, 500):
         yield Measurement(("backup", "passkeys", str(count)), backup.transfer, (image, count))
     yield Measurement(("nfc", "cost"), nfc.cost, (image, build.build(nfc.BOARD_WITHOUT)))

@@ -58,13 +58,23 @@ class State:
     master_keys_pending: int
     out_of_date: bool
     recovery_key_damaged: bool
+    #: The first two bytes of the last backup's checksum.
+    last_file: int
 
     @property
     def enabled(self) -> bool:
         return bool(self.recovery_keys)
 
     def as_json(self) -> dict[str, Any]:
-        return {"enabled": self.enabled, **vars(self)}
+        facts = {name: it for name, it in vars(self).items() if name != "last_file"}
+        return {"enabled": self.enabled, **facts}
+
+    @property
+    def has_room_for_a_master_key(self) -> bool:
+        return self.master_keys < self.master_key_capacity
+
+    def is_last_backup(self, checksum: bytes) -> bool:
+        return checksum.startswith(self.last_file.to_bytes(2))
 
 
 @dataclass(frozen=True)
@@ -103,7 +113,7 @@ def state(ctap: Ctap2) -> State | None:
         if error.code == CtapError.ERR.INVALID_COMMAND:
             return None
         raise
-    fingerprints, *others = _members(answer, 10)
+    fingerprints, *others = _members(answer, 11)
     return State([it.hex() for it in fingerprints], *others)
 
 

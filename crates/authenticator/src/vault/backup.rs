@@ -24,19 +24,19 @@ pub(crate) enum Mark {
 }
 
 /// How things stood when a backup began.
-#[derive(Clone, Copy, FromBytes, IntoBytes, Immutable)]
+#[derive(Clone, Copy, Default, FromBytes, IntoBytes, Immutable)]
 #[repr(C)]
 pub(crate) struct Moment {
     /// The signature counter. Any passkey that came later has a higher one.
     pub(crate) counter: U32,
-    /// Part of the large-blob array's checksum.
-    pub(crate) large_blobs: [u8; 4],
+    /// A sum that changes with what can change in a passkey: its names and its large blob.
+    pub(crate) changes: U32,
 }
 
 impl Moment {
     pub(crate) const NEVER: Self = Self {
         counter: U32::ZERO,
-        large_blobs: [0; 4],
+        changes: U32::ZERO,
     };
 }
 
@@ -48,6 +48,8 @@ pub(crate) struct Backup {
     /// The recovery key in each of [`recovery_key`](super::recovery_key)'s places.
     fingerprints: [Fingerprint; MAX_RECOVERY_KEYS],
     pub(crate) last: Moment,
+    /// The start of the last backup's checksum, by which a host tells that file from others.
+    pub(crate) last_file: [u8; 2],
     /// One more than the number of the master key that makes new credentials, or zero while off.
     active: u8,
     /// A bit for each master key that is in a backup.
@@ -132,6 +134,11 @@ impl Backup {
         self.covered.get() & (1 << number) != 0
     }
 
+    /// How many master keys are in no backup.
+    pub(crate) fn master_keys_waiting(&self) -> u16 {
+        u16::from(self.len).saturating_sub(self.covered.get().count_ones() as u16)
+    }
+
     /// Whether some backup holds this eligible passkey.
     pub(crate) fn covers_passkey(&self, head: &Head) -> bool {
         head.attributes.has(Attribute::BackedUp) || head.created <= self.last.counter
@@ -159,8 +166,8 @@ impl Backup {
     }
 
     /// Notes a backup of every master key, and of the passkeys that there were at `moment`.
-    pub(crate) fn cover(&mut self, moment: Moment) {
-        self.last = moment;
+    pub(crate) fn cover(&mut self, moment: Moment, checksum: &[u8; 32]) {
+        (self.last, self.last_file) = (moment, [checksum[0], checksum[1]]);
         self.covered.set((1 << self.master_keys().len()) - 1);
         self.mark(Mark::KeysAreCovered, true);
     }
@@ -169,6 +176,10 @@ impl Backup {
     pub(crate) fn recovery_keys(&self) -> impl Iterator<Item = (usize, &Fingerprint)> + Clone {
         let places = self.fingerprints.iter().enumerate();
         places.filter(|(_, it)| **it != NO_RECOVERY_KEY)
+    }
+
+    pub(super) fn uses_place(&self, place: usize) -> bool {
+        self.recovery_keys().any(|it| it.0 == place)
     }
 
     /// The place of this recovery key, which gets a free one if it is new.

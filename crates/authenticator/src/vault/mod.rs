@@ -49,7 +49,7 @@ impl From<nestkey_store::Error> for Error {
 pub(crate) struct Vault<'a> {
     records: &'a mut dyn Records,
     /// Called during slow work. It cannot cancel, so a host cannot tear a change.
-    keepalive: &'a dyn Fn(),
+    pub(crate) keepalive: &'a dyn Fn(),
 }
 
 impl<'a> Vault<'a> {

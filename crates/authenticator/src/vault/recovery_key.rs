@@ -7,6 +7,7 @@ use nestkey_backup::recovery::{Fingerprint, fingerprint};
 use nestkey_backup::{MAX_RECOVERY_KEYS, PUBLIC_KEY_LEN};
 use nestkey_store::{Key, MAX_RECORD_LEN};
 
+use super::backup::Backup;
 use super::{Error, Result, Vault};
 
 const PARTS: usize = PUBLIC_KEY_LEN / MAX_RECORD_LEN;
@@ -15,11 +16,8 @@ const TAILS: Key = Key::RECOVERY_KEYS[MAX_RECOVERY_KEYS * PARTS];
 
 pub(crate) type PublicKey = [u8; PUBLIC_KEY_LEN];
 
-fn parts(place: usize) -> impl Iterator<Item = Key> {
-    Key::RECOVERY_KEYS
-        .into_iter()
-        .skip(place * PARTS)
-        .take(PARTS)
+fn part(place: usize, number: usize) -> Key {
+    Key::RECOVERY_KEYS.as_slice()[place * PARTS + number]
 }
 
 /// Fills `out`, and says whether it is the key with the `expected` fingerprint.
@@ -31,8 +29,8 @@ pub(crate) fn load(
     out: &mut PublicKey,
 ) -> Result<bool> {
     let (records, tail) = out.as_chunks_mut();
-    for (key, record) in parts(place).zip(records) {
-        read(vault, key, record)?;
+    for (number, record) in records.iter_mut().enumerate() {
+        read(vault, part(place, number), record)?;
     }
     let tails = &mut [0; MAX_RECORD_LEN];
     read(vault, TAILS, tails)?;
@@ -43,8 +41,8 @@ pub(crate) fn load(
 #[inline(never)]
 pub(crate) fn save(vault: &mut Vault, place: usize, public_key: &PublicKey) -> Result<()> {
     let (records, tail) = public_key.as_chunks::<MAX_RECORD_LEN>();
-    for (key, record) in parts(place).zip(records) {
-        write(vault, key, record)?;
+    for (number, record) in records.iter().enumerate() {
+        write(vault, part(place, number), record)?;
     }
     let tails = &mut [0; MAX_RECORD_LEN];
     read(vault, TAILS, tails)?;
@@ -53,15 +51,19 @@ pub(crate) fn save(vault: &mut Vault, place: usize, public_key: &PublicKey) -> R
 }
 
 /// Deletes the records that no key in use needs.
-pub(crate) fn tidy(vault: &mut Vault, is_used: &dyn Fn(usize) -> bool) -> Result<()> {
-    let mut places = 0..MAX_RECOVERY_KEYS;
-    for key in places.clone().filter(|&it| !is_used(it)).flat_map(parts) {
-        write(vault, key, &[])?;
+pub(crate) fn tidy(vault: &mut Vault, backup: &Backup) -> Result<()> {
+    let mut needs_tails = false;
+    for (number, key) in Key::RECOVERY_KEYS.iter().enumerate() {
+        let is_needed = match *key == TAILS {
+            true => needs_tails,
+            false => backup.uses_place(number / PARTS),
+        };
+        needs_tails |= is_needed;
+        if !is_needed {
+            write(vault, *key, &[])?;
+        }
     }
-    match places.any(is_used) {
-        true => Ok(()),
-        false => write(vault, TAILS, &[]),
-    }
+    Ok(())
 }
 
 /// A record that is absent or damaged reads as zeros.

@@ -38,10 +38,12 @@ impl Label for &str {
 }
 
 impl<'a> Value<'a> {
+    pub(crate) const EMPTY_MAP: Self = Self(b"\xa0");
+
     /// A command's parameters. None at all are the same as an empty map.
     pub(crate) fn parse(bytes: &'a [u8]) -> Result<Self> {
         if bytes.is_empty() {
-            return Ok(Self(b"\xa0"));
+            return Ok(Self::EMPTY_MAP);
         }
         check_canonical(bytes).map_err(|_| Status::InvalidCbor)?;
         Ok(Self(bytes))
@@ -101,6 +103,12 @@ impl<'a> Value<'a> {
             }
         }
         Ok(members)
+    }
+
+    /// The members labelled 1 to 4. Each other number of labels costs a copy of [`Self::members`].
+    #[inline(never)]
+    pub(crate) fn first_members(self) -> Result<[Member<'a>; 4]> {
+        self.members([1, 2, 3, 4])
     }
 }
 

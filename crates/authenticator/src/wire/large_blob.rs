@@ -6,10 +6,6 @@ use super::cbor::{self, Items, Value};
 use super::sha256;
 use super::status::{Result, Status, require};
 
-const CIPHERTEXT: i32 = 0x01;
-const NONCE: i32 = 0x02;
-const ORIG_SIZE: i32 = 0x03;
-
 /// The bytes of SHA-256 that follow the array.
 pub(crate) const CHECKSUM_LEN: usize = 16;
 
@@ -87,8 +83,7 @@ impl<'a> Entry<'a> {
     }
 
     fn parse(encoded: &'a [u8]) -> Result<Self> {
-        let [ciphertext, nonce, size] =
-            Value::parse(encoded)?.members([CIPHERTEXT, NONCE, ORIG_SIZE])?;
+        let [ciphertext, nonce, size, _] = Value::parse(encoded)?.first_members()?;
         let mut associated_data = *b"blob........";
         associated_data[4..].copy_from_slice(&size.required()?.uint()?.to_le_bytes());
         Ok(Self {

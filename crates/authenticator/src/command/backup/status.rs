@@ -1,65 +1,66 @@
 //! The responses that say what backups cover.
 
 use nestkey_backup::contents::MAX_MASTER_KEYS;
-use zerocopy::FromZeros;
 
+use super::members;
 use crate::policy::backup::coverage::Coverage;
 use crate::policy::credential::{PASSKEY_ID_LEN, passkey_id};
 use crate::vault::backup::{Backup, Mark};
 use crate::vault::fields::Attribute;
 use crate::vault::{Vault, passkey, search};
+use crate::wire::MESSAGE_LEN;
 use crate::wire::cbor::{Raw, Writer, count};
 use crate::wire::status::Result;
 
 const RECOVERY_KEYS: i32 = 0x01;
 const IS_SPARE: i32 = 0x02;
+/// The first of six counts.
 const PASSKEYS_COVERED: i32 = 0x03;
-const PASSKEYS_WAITING: i32 = 0x04;
-const PASSKEYS_BOUND: i32 = 0x05;
-const MASTER_KEYS: i32 = 0x06;
-const MASTER_KEY_CAPACITY: i32 = 0x07;
-const MASTER_KEYS_WAITING: i32 = 0x08;
 const IS_OUT_OF_DATE: i32 = 0x09;
 const LACKS_A_RECOVERY_KEY: i32 = 0x0A;
+const LAST_FILE: i32 = 0x0B;
 
 const LISTED: i32 = 0x01;
 const NEXT_START: i32 = 0x02;
 const SLOTS_PER_LIST: usize = 250;
+const ROW_LEN: usize = PASSKEY_ID_LEN + 1;
+/// Where the rows are made, clear of what precedes them in the response.
+const ROWS_START: usize = b"\xa2\x01\x59..".len();
+const _: () = assert!(ROWS_START + SLOTS_PER_LIST * ROW_LEN < MESSAGE_LEN);
 
 #[inline(never)]
-pub(super) fn summarize(vault: &mut Vault, mut out: Writer) -> Result<usize> {
-    let backup = &mut Backup::new_zeroed();
-    backup.load(vault)?;
+pub(super) fn summarize(vault: &mut Vault, backup: &Backup, out: &mut Writer) -> Result<()> {
     let it = Coverage::of(vault, backup)?;
-    out.map(10)?.i32(RECOVERY_KEYS)?;
-    out.array(backup.recovery_keys().count() as u64)?;
+    out.map(11)?.i32(RECOVERY_KEYS)?;
+    out.array(it.recovery_keys.into())?;
     for (_, fingerprint) in backup.recovery_keys() {
         out.bytes(fingerprint)?;
     }
-    out.i32(IS_SPARE)?.bool(backup.has(Mark::Spare))?;
-    for (label, number) in [
-        (PASSKEYS_COVERED, it.passkeys_covered.into()),
-        (PASSKEYS_WAITING, it.passkeys_waiting.into()),
-        (PASSKEYS_BOUND, it.passkeys_bound.into()),
-        (MASTER_KEYS, backup.master_keys().len()),
-        (MASTER_KEY_CAPACITY, MAX_MASTER_KEYS),
-        (MASTER_KEYS_WAITING, it.master_keys_waiting),
-    ] {
-        out.i32(label)?.encode(number)?;
-    }
-    out.i32(IS_OUT_OF_DATE)?.bool(it.is_out_of_date)?;
-    out.i32(LACKS_A_RECOVERY_KEY)?
-        .bool(it.lacks_a_recovery_key)?;
-    Ok(out.len())
+    members::flag(out, IS_SPARE, backup.has(Mark::Spare))?;
+    let counts = [
+        it.passkeys_covered,
+        it.passkeys_waiting,
+        it.passkeys_bound,
+        backup.master_keys().len() as u16,
+        MAX_MASTER_KEYS as u16,
+        backup.master_keys_waiting(),
+    ];
+    members::numbers(out, PASSKEYS_COVERED, &counts)?;
+    members::flag(out, IS_OUT_OF_DATE, it.is_out_of_date)?;
+    members::flag(out, LACKS_A_RECOVERY_KEY, it.lacks_a_recovery_key)?;
+    members::numbers(out, LAST_FILE, &[u16::from_be_bytes(backup.last_file)])
 }
 
 /// Each eligible passkey's ID, and whether a backup covers it, for the slots from `start`.
 #[inline(never)]
-pub(super) fn list_passkeys(vault: &mut Vault, start: usize, mut out: Writer) -> Result<usize> {
+pub(super) fn list_passkeys(
+    vault: &mut Vault,
+    backup: &Backup,
+    start: usize,
+    out: &mut Writer,
+) -> Result<()> {
     let slots = start..start.saturating_add(SLOTS_PER_LIST);
-    let (mut rows, mut len) = ([[0; PASSKEY_ID_LEN + 1]; SLOTS_PER_LIST], 0);
-    let backup = &mut Backup::new_zeroed();
-    backup.load(vault)?;
+    let (rows, mut len) = (out.rest()[ROWS_START..].as_chunks_mut::<ROW_LEN>().0, 0);
     search::scan(vault, None, &mut |slot, head, ()| {
         let is_due = slot.slot().is_some_and(|it| slots.contains(&it.into()));
         if is_due && head.attributes.has(Attribute::BackupEligible) {
@@ -70,9 +71,10 @@ pub(super) fn list_passkeys(vault: &mut Vault, start: usize, mut out: Writer) ->
     })?;
     let has_more = slots.end < passkey::CAPACITY;
     out.map(count(1, [has_more]))?;
-    out.i32(LISTED)?.bytes(rows[..len].as_flattened())?;
+    out.i32(LISTED)?
+        .bytes_from(ROWS_START..ROWS_START + len * ROW_LEN)?;
     if has_more {
-        out.i32(NEXT_START)?.encode(slots.end)?;
+        members::numbers(out, NEXT_START, &[slots.end as u16])?;
     }
-    Ok(out.len())
+    Ok(())
 }

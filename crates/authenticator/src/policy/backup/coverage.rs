@@ -13,16 +13,18 @@ pub(crate) struct Coverage {
     /// Eligible, but in no backup yet.
     pub(crate) passkeys_waiting: u16,
     pub(crate) passkeys_bound: u16,
-    pub(crate) master_keys_waiting: usize,
-    /// Whether backup is on, and a new one would hold more than the last.
+    pub(crate) recovery_keys: u8,
+    /// Whether backup is on, and a new one would differ from the last.
     pub(crate) is_out_of_date: bool,
     pub(crate) lacks_a_recovery_key: bool,
+    pub(super) now: Moment,
 }
 
 impl Coverage {
+    #[inline(never)]
     pub(crate) fn of(vault: &mut Vault, backup: &Backup) -> Result<Self> {
         let mut it = Self::default();
-        let blobs_changed = now(vault)?.large_blobs != backup.last.large_blobs;
+        let (mut renames, mut has_large_blobs) = (0, false);
         let mut has_changed = !backup.has(Mark::KeysAreCovered);
         search::scan(vault, None, &mut |_, head: &Head, ()| {
             if !head.attributes.has(Attribute::BackupEligible) {
@@ -34,32 +36,29 @@ impl Coverage {
                 false => it.passkeys_waiting += 1,
             }
             // One that was restored is in some backup, but not yet in this key's own.
-            has_changed |= head.created > backup.last.counter
-                || (blobs_changed && head.attributes.has(Attribute::LargeBlobKey));
+            has_changed |= head.created > backup.last.counter;
+            renames += u32::from(head.renames.get());
+            has_large_blobs |= head.attributes.has(Attribute::LargeBlobKey);
         })?;
+        // The array ends in its checksum.
+        let mut large_blobs = [0; 4];
+        if has_large_blobs && let Some(len) = blob::len(vault)? {
+            blob::read(
+                vault,
+                len.saturating_sub(large_blobs.len()),
+                &mut large_blobs,
+            )?;
+        }
+        it.now = Moment {
+            counter: vault.counter()?.into(),
+            changes: (u32::from_le_bytes(large_blobs) ^ renames).into(),
+        };
+        has_changed |= it.now.changes != backup.last.changes;
         it.is_out_of_date = has_changed && backup.active().is_some();
-        let master_keys = 0..backup.master_keys().len();
-        it.master_keys_waiting = master_keys
-            .filter(|&it| !backup.covers_master_key(it))
-            .count();
         for (place, fingerprint) in backup.recovery_keys() {
+            it.recovery_keys += 1;
             it.lacks_a_recovery_key |= !is_stored(vault, place, fingerprint)?;
         }
         Ok(it)
     }
-}
-
-pub(super) fn now(vault: &mut Vault) -> Result<Moment> {
-    let mut large_blobs = [0; 4];
-    if let Some(len) = blob::len(vault)? {
-        blob::read(
-            vault,
-            len.saturating_sub(large_blobs.len()),
-            &mut large_blobs,
-        )?;
-    }
-    Ok(Moment {
-        counter: vault.counter()?.into(),
-        large_blobs,
-    })
 }

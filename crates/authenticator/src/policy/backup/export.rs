@@ -8,15 +8,15 @@ use zerocopy::little_endian::{U16, U64};
 use zerocopy::{FromBytes, FromZeros, IntoBytes};
 use zeroize::Zeroizing;
 
-use super::recovery_keys::is_stored;
-use super::{coverage, large_blobs};
+use super::coverage::Coverage;
+use super::large_blobs::{self, Taken};
 use crate::keys::algorithm;
 use crate::keys::random::Rng;
 use crate::policy::prompt::Prompt;
 use crate::vault::backup::{Backup, Moment};
 use crate::vault::fields::Attribute;
 use crate::vault::passkey::{Head, Passkey, Slot};
-use crate::vault::{Vault, blob, recovery_key, search};
+use crate::vault::{Vault, recovery_key, search};
 use crate::wire::status::{Result, Status, require};
 
 const LENGTH_LEN: usize = 2;
@@ -37,10 +37,10 @@ impl<'a> Room<'a> {
     }
 }
 
-/// What one piece holds.
-pub(crate) struct Piece {
-    /// With its length before it.
+/// The header, or a piece with its length before it.
+pub(crate) struct Part {
     pub(crate) len: usize,
+    /// How many are to come after the header, or are in the piece.
     pub(crate) passkeys: u16,
     pub(crate) is_last: bool,
 }
@@ -54,6 +54,7 @@ pub(crate) struct Export {
     pieces: U16,
     /// The [`rank`] of the last passkey that has gone.
     passed: U64,
+    taken: Taken,
 }
 
 /// Passkeys go oldest first, so that a restored key offers them in the same order.
@@ -67,31 +68,27 @@ impl Export {
         checksum: Checksum([0; 32]),
         pieces: U16::ZERO,
         passed: U64::ZERO,
+        taken: Taken::NONE,
     };
 
-    /// Takes a press, makes the file key, and writes the header. Returns its length and the number
-    /// of passkeys to come.
+    /// Takes a press, makes the file key, and writes the header.
     pub(crate) fn begin(
         &mut self,
         vault: &mut Vault,
+        backup: &Backup,
         rng: &mut Rng,
         prompt: &mut Prompt,
         file_key: &mut FileKey,
         out: &mut [u8],
-    ) -> Result<(usize, usize)> {
-        // Searches skip the checksums, and a flipped bit must not leave a passkey out.
-        vault.check();
-        let backup = &mut Backup::new_zeroed();
-        backup.load(vault)?;
+    ) -> Result<Part> {
         require(backup.active().is_some(), Status::NotAllowed)?;
-        for (place, fingerprint) in backup.recovery_keys() {
-            require(is_stored(vault, place, fingerprint)?, Status::StoreDamaged)?;
-        }
+        let coverage = Coverage::of(vault, backup)?;
+        require(!coverage.lacks_a_recovery_key, Status::StoreDamaged)?;
         prompt.await_press()?;
         rng.fill_fresh(&mut file_key.0)?;
         let room = &mut Room(out);
         room.put(MAGIC)?;
-        room.put(&[backup.recovery_keys().count() as u8])?;
+        room.put(&[coverage.recovery_keys])?;
         for recovery_key in backup.recovery_keys() {
             prompt.checkpoint()?;
             write_sealed_key(vault, rng, recovery_key, file_key, room)?;
@@ -99,29 +96,37 @@ impl Export {
         let unused = room.0.len();
         let len = out.len() - unused;
         self.checksum = Checksum::of_header(&out[..len]);
-        self.moment = coverage::now(vault)?;
-        Ok((len, self.find_oldest(vault, &mut [])?))
+        self.moment = coverage.now;
+        Ok(Part {
+            len,
+            passkeys: coverage.passkeys_covered + coverage.passkeys_waiting,
+            is_last: false,
+        })
     }
 
     /// Writes the next piece to the start of `out`.
     pub(crate) fn next(
         &mut self,
         vault: &mut Vault,
+        backup: &Backup,
         prompt: &mut Prompt,
         file_key: &FileKey,
         out: &mut [u8],
-    ) -> Result<Piece> {
+    ) -> Result<Part> {
         let room = out.get_mut(LENGTH_LEN..LENGTH_LEN + MAX_PLAINTEXT_LEN + TAG_LEN);
         let room = room.ok_or(Status::Other)?;
         let plaintext = &mut Room(&mut room[..MAX_PLAINTEXT_LEN]);
-        let (passkeys, left) = if self.pieces == 0 {
-            let backup = &mut Backup::new_zeroed();
-            backup.load(vault)?;
+        let (mut passkeys, mut left) = (0, 0);
+        if self.pieces == 0 {
             plaintext.put(backup.master_keys().as_flattened())?;
-            (0, self.find_oldest(vault, &mut [])?)
+            left = self.find_oldest(vault, &mut [])?;
         } else {
-            self.write_passkeys(vault, prompt, plaintext)?
-        };
+            large_blobs::with_array(vault, &mut |vault, blobs| {
+                let entries = blobs.as_ref().map_or(&[][..], |it| it.entries());
+                (passkeys, left) = self.write_passkeys(vault, prompt, entries, plaintext)?;
+                Ok(())
+            })?;
+        }
         let (sealed_len, is_last) = (MAX_PLAINTEXT_LEN - plaintext.0.len() + TAG_LEN, left == 0);
         file_key.seal_piece(self.pieces.get(), is_last, &mut room[..sealed_len])?;
         self.pieces += 1;
@@ -129,7 +134,7 @@ impl Export {
         let len = LENGTH_LEN + sealed_len;
         out[..LENGTH_LEN].copy_from_slice(&(sealed_len as u16).to_be_bytes());
         self.checksum.add_piece(&out[..len]);
-        Ok(Piece {
+        Ok(Part {
             len,
             passkeys,
             is_last,
@@ -138,11 +143,14 @@ impl Export {
 
     /// Relying parties are told that a credential is backed up only once the host has shown the
     /// checksum of a file that it has stored.
-    pub(crate) fn confirm(&self, vault: &mut Vault, checksum: &[u8; 32]) -> Result<()> {
+    pub(crate) fn confirm(
+        &self,
+        vault: &mut Vault,
+        backup: &mut Backup,
+        checksum: &[u8; 32],
+    ) -> Result<()> {
         require(*checksum == self.checksum.0, Status::IntegrityFailure)?;
-        let backup = &mut Backup::new_zeroed();
-        backup.load(vault)?;
-        backup.cover(self.moment);
+        backup.cover(self.moment, checksum);
         Ok(backup.save(vault)?)
     }
 
@@ -152,28 +160,27 @@ impl Export {
         &mut self,
         vault: &mut Vault,
         prompt: &mut Prompt,
+        entries: &[u8],
         out: &mut Room,
     ) -> Result<(u16, usize)> {
-        let mut oldest = [u64::MAX; PASSKEYS_PER_PIECE];
+        let mut oldest = [0; PASSKEYS_PER_PIECE];
         let mut left = self.find_oldest(vault, &mut oldest)?;
-        let (buffer, passkey, mut written) =
-            (&mut [0; blob::CAPACITY], &mut Passkey::new_zeroed(), 0);
-        let blobs = large_blobs::load(vault, buffer)?;
-        for &rank in oldest.iter().take(left) {
+        let (passkey, mut written) = (&mut Passkey::new_zeroed(), 0);
+        for &rank in &oldest[..left.min(PASSKEYS_PER_PIECE)] {
             prompt.checkpoint()?;
             let slot = Slot::passkey(rank as u16).ok_or(Status::Other)?;
             // The search went by unchecked bytes. Only the checked record can allow this.
             let is_whole = passkey.load(vault, slot)?;
             let attributes = passkey.head.attributes;
             if is_whole && attributes.has(Attribute::BackupEligible) {
-                let blobs = blobs
-                    .as_ref()
-                    .filter(|_| attributes.has(Attribute::LargeBlobKey));
-                let entry = blobs.and_then(|it| large_blobs::entry_of(&passkey.seed, it.entries()));
-                let entry = entry.unwrap_or_default();
+                let entry = match attributes.has(Attribute::LargeBlobKey) {
+                    true => large_blobs::entry_of(&passkey.seed, entries),
+                    false => &[],
+                };
                 if size_of::<Exported>() + entry.len() > out.0.len() {
                     break;
                 }
+                let entry = self.taken.once(entries, entry);
                 write_passkey(passkey, entry, out)?;
                 written += 1;
             }
@@ -183,7 +190,8 @@ impl Export {
         Ok((written, left))
     }
 
-    /// Counts the passkeys that have yet to go, and sorts the lowest ranks into `oldest`.
+    /// Counts the passkeys that have yet to go, and sorts the lowest ranks into `oldest`, in
+    /// which zero is a free place.
     fn find_oldest(&self, vault: &mut Vault, oldest: &mut [u64]) -> Result<usize> {
         let mut count = 0;
         search::scan(vault, None, &mut |slot, head, ()| {
@@ -192,7 +200,9 @@ impl Export {
             if is_due && head.attributes.has(Attribute::BackupEligible) {
                 count += 1;
                 for place in oldest.iter_mut() {
-                    (*place, rank) = (rank.min(*place), rank.max(*place));
+                    if *place == 0 || (1..*place).contains(&rank) {
+                        core::mem::swap(place, &mut rank);
+                    }
                 }
             }
         })?;
@@ -223,7 +233,7 @@ fn write_sealed_key(
         file_key,
         randomness,
         sealed,
-        &mut || vault.keep_alive(),
+        vault.keepalive,
     )?)
 }
 

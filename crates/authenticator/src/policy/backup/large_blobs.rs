@@ -3,7 +3,8 @@
 //! Nothing names an entry's owner. It belongs to the passkey whose largeBlobKey opens it.
 
 use nestkey_backup::aead::Cipher;
-use zeroize::{Zeroize, Zeroizing};
+use zerocopy::IntoBytes;
+use zeroize::Zeroizing;
 
 use crate::keys::kdf::{self, Purpose};
 use crate::keys::signer::Seed;
@@ -12,17 +13,21 @@ use crate::vault::blob::{self, CAPACITY};
 use crate::wire::large_blob::{Array, Entry};
 use crate::wire::status::Result;
 
-/// A copy of the stored array. `None` if a client has stored something else, which must stay.
+type Work<'a> = &'a mut dyn FnMut(&mut Vault, Option<Array>) -> Result<()>;
+
+/// Gives `work` a copy of the stored array, or `None` if a client has stored something else, which
+/// must stay.
 #[inline(never)]
-pub(super) fn load<'a>(
-    vault: &mut Vault,
-    buffer: &'a mut [u8; CAPACITY],
-) -> Result<Option<Array<'a>>> {
-    let Some(len) = blob::len(vault)? else {
-        return Ok(Some(Array::empty(buffer)));
+pub(super) fn with_array(vault: &mut Vault, work: Work) -> Result<()> {
+    let buffer = &mut [0; CAPACITY];
+    let array = match blob::len(vault)? {
+        Some(len) => {
+            blob::read(vault, 0, buffer)?;
+            Array::parse(buffer, len)
+        }
+        None => Some(Array::empty(buffer)),
     };
-    blob::read(vault, 0, buffer)?;
-    Ok(Array::parse(buffer, len))
+    work(vault, array)
 }
 
 pub(super) fn save(vault: &mut Vault, array: Array) -> Result<()> {
@@ -31,19 +36,44 @@ pub(super) fn save(vault: &mut Vault, array: Array) -> Result<()> {
     Ok(blob::commit(vault, whole.len())?)
 }
 
-/// The one of `entries` that clients would give to the passkey with this seed.
+/// The one of `entries` that clients would give to the passkey with this seed, or nothing.
 #[inline(never)]
-pub(super) fn entry_of<'a>(seed: &Seed, entries: &'a [u8]) -> Option<&'a [u8]> {
+pub(super) fn entry_of<'a>(seed: &Seed, entries: &'a [u8]) -> &'a [u8] {
     let key = &mut Zeroizing::new([0; 32]);
     kdf::derive(seed, Purpose::LargeBlobKey, &mut **key);
-    let (cipher, scratch) = (Cipher::new(key), &mut [0; CAPACITY]);
+    let cipher = Cipher::new(key);
     let opens = |it: &Entry| {
-        scratch.get_mut(..it.ciphertext.len()).is_some_and(|text| {
-            text.copy_from_slice(it.ciphertext);
-            let opened = cipher.open(it.nonce, &it.associated_data, text).is_ok();
-            text.zeroize();
-            opened
-        })
+        let len = cipher.plaintext_len(it.nonce, &it.associated_data, it.ciphertext);
+        len.is_some()
     };
-    Entry::all_in(entries).find(opens).map(|it| it.encoded)
+    Entry::all_in(entries)
+        .find(opens)
+        .map_or(&[], |it| it.encoded)
+}
+
+/// The entries that a backup holds so far: a bit for each place where one can start.
+///
+/// A forged file can bring several passkeys that all open one entry. With a copy for each, this
+/// key's own backup would fit no new key.
+#[derive(IntoBytes)]
+#[repr(transparent)]
+pub(super) struct Taken([u8; CAPACITY.div_ceil(8 * Taken::SPACING)]);
+
+impl Taken {
+    pub(super) const NONE: Self = Self([0; _]);
+    /// No entry is shorter, since each has a nonce, a tag and three labels.
+    const SPACING: usize = 32;
+
+    /// Returns `entry`, which is one of `entries`, the first time, and nothing after that.
+    pub(super) fn once<'a>(&mut self, entries: &[u8], entry: &'a [u8]) -> &'a [u8] {
+        let place = entry.as_ptr().addr().wrapping_sub(entries.as_ptr().addr()) / Self::SPACING;
+        let bit = 1 << (place % 8);
+        match self.0.get_mut(place / 8) {
+            Some(bits) if !entry.is_empty() && *bits & bit == 0 => {
+                *bits |= bit;
+                entry
+            }
+            _ => &[],
+        }
+    }
 }

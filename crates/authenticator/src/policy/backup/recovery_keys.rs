@@ -3,7 +3,6 @@
 use nestkey_backup::contents::MAX_MASTER_KEYS;
 use nestkey_backup::recovery::{self, Fingerprint};
 use nestkey_backup::{FileKey, MAX_RECOVERY_KEYS, PUBLIC_KEY_LEN, SEALED_KEY_LEN};
-use zerocopy::FromZeros;
 use zeroize::Zeroizing;
 
 use crate::keys::kdf::{self, Purpose};
@@ -21,13 +20,14 @@ use crate::wire::status::{Result, Status, require};
 /// hand can give: a plugging in, and then a long press.
 pub(crate) fn enable(
     vault: &mut Vault,
+    backup: &mut Backup,
     rng: &mut Rng,
     prompt: &mut Prompt,
     keys: &[&PublicKey],
 ) -> Result<()> {
     prompt.require_replug()?;
     Backup::require_writable(vault)?;
-    let mut fingerprints = [Fingerprint::default(); MAX_RECOVERY_KEYS];
+    let mut fingerprints = [[0; _]; MAX_RECOVERY_KEYS];
     for (number, key) in keys.iter().enumerate() {
         let fingerprint = recovery::fingerprint(key);
         require(
@@ -39,13 +39,11 @@ pub(crate) fn enable(
         check(vault, key)?;
     }
     let wanted = &fingerprints[..keys.len()];
-    let backup = &mut Backup::new_zeroed();
-    backup.load(vault)?;
-    let old = backup.recovery_keys().count();
-    let kept = backup
-        .recovery_keys()
-        .filter(|it| wanted.contains(it.1))
-        .count();
+    let (mut old, mut kept) = (0, 0);
+    for (_, fingerprint) in backup.recovery_keys() {
+        old += 1;
+        kept += usize::from(wanted.contains(fingerprint));
+    }
     let keeps_master_key = backup.active().is_some() && kept == old;
     let has_room = keeps_master_key || backup.master_keys().len() < MAX_MASTER_KEYS;
     require(has_room, Status::LimitExceeded)?;
@@ -68,15 +66,13 @@ pub(crate) fn enable(
 }
 
 /// Forgets the recovery keys. The master keys stay, since they open credentials.
-pub(crate) fn disable(vault: &mut Vault, prompt: &mut Prompt) -> Result<()> {
+pub(crate) fn disable(vault: &mut Vault, backup: &mut Backup, prompt: &mut Prompt) -> Result<()> {
     prompt.await_press()?;
-    let backup = &mut Backup::new_zeroed();
-    backup.load(vault)?;
     if backup.active().is_some() {
         backup.keep_recovery_keys(&[]);
         backup.save(vault)?;
     }
-    Ok(recovery_key::tidy(vault, &|_| false)?)
+    Ok(recovery_key::tidy(vault, backup)?)
 }
 
 /// Saves the record with only the `wanted` keys, and with a master key unless there are none.
@@ -91,8 +87,7 @@ fn commit(
         backup.activate(fresh)?;
     }
     backup.save(vault)?;
-    let is_used = |place| backup.recovery_keys().any(|it| it.0 == place);
-    Ok(recovery_key::tidy(vault, &is_used)?)
+    Ok(recovery_key::tidy(vault, backup)?)
 }
 
 /// Fails unless something can be sealed to `key`, which is better learnt now than at a backup.
@@ -104,7 +99,7 @@ fn check(vault: &Vault, key: &PublicKey) -> Result<()> {
         &FileKey([0; 32]),
         &[0; 64],
         sealed,
-        &mut || vault.keep_alive(),
+        vault.keepalive,
     )?)
 }
 
@@ -118,19 +113,18 @@ pub(super) fn is_stored(vault: &mut Vault, place: usize, expected: &Fingerprint)
 /// Writes this key's public recovery key. For a spare, it notes that backups may depend on it.
 pub(crate) fn own_public_key(
     vault: &mut Vault,
+    backup: &mut Backup,
     rng: &mut Rng,
     as_spare: bool,
     out: &mut PublicKey,
 ) -> Result<()> {
     let seed = &mut Zeroizing::new([0; 32]);
     own_seed(vault, rng, seed)?;
-    let backup = &mut Backup::new_zeroed();
-    backup.load(vault)?;
     if as_spare && !backup.has(Mark::Spare) {
         backup.mark(Mark::Spare, true);
         backup.save(vault)?;
     }
-    recovery::public_key(seed, out, &mut || vault.keep_alive());
+    recovery::public_key(seed, out, vault.keepalive);
     Ok(())
 }
 
