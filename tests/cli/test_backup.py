@@ -319,9 +319,7 @@ def test_only_a_backup_is_replaced_and_only_when_confirmed(other, backup, passke
         for taken in WORDS, ".":
             assert "left alone" in backup(command, taken, "--yes", status=Status.BAD_FILE)
         assert "cannot write" in backup(command, "no/folder", typed=(), status=Status.BAD_FILE)
-    assert "no backup yet" not in backup("create", FILE, status=Status.NOT_CONFIRMED)
-    backup("enable", WORDS, on=other)
-    assert "restore it first" in backup("create", FILE, on=other, status=Status.NOT_CONFIRMED)
+    backup("create", FILE, status=Status.NOT_CONFIRMED)
     assert FILE.read_bytes() == good
     Path("link").symlink_to(FILE)
     backup("create", "link", typed=[PIN, "y"])
@@ -330,6 +328,69 @@ def test_only_a_backup_is_replaced_and_only_when_confirmed(other, backup, passke
     backup("spare", "spare")
     backup("spare", "spare")
     assert "another recovery key" in backup("spare", "spare", on=other, status=Status.NOT_CONFIRMED)
+
+
+@pytest.mark.parametrize(
+    "history", ["another key's", "unfinished restore", "damage", "deletion", "later version"]
+)
+def test_a_backup_that_may_hold_more_than_the_key_is_kept(
+    nestkey, key, other, backup, passkey, history
+):
+    if history == "another key's":
+        key = other
+        backup("enable", WORDS, on=key)
+        backup("create", "its own", on=key)
+    elif history == "unfinished restore":
+        seal([bytes(32)], [made_up_passkey(b"%d" % it) for it in range(19)])
+        session, pieces = backups.checked(connect(key), FILE.read_bytes(), SEED)
+        session.approve()
+        with suppress(ConnectionError):
+            session.write(pieces, lambda done, _: done == 2 and key.restart())
+    elif history == "damage":
+        key.stop()
+        key.store.write_bytes(
+            store_layout.without(key.store.read_bytes(), store_layout.PASSKEYS[0])
+        )
+        key.start()
+    elif history == "deletion":
+        nestkey("passkeys", "delete", "covered", "--yes", typed=[PIN])
+    else:
+        FILE.write_bytes(b"nestkey-backup\x02 and what a later release writes" * 2)
+    # The owner goes on using the key, so that sizes alone tell nothing.
+    for user in () if history == "deletion" else (b"a", b"b", b"c"):
+        verified_passkey(connect(key), ES256, {"id": user})
+    earlier = FILE.read_bytes()
+    Path(f"{FILE}.1").write_text("taken")
+    assert f"is kept as {FILE}.2" in backup("create", FILE, "--yes", on=key)
+    assert Path(f"{FILE}.2").read_bytes() == earlier != FILE.read_bytes()
+    assert Path(f"{FILE}.1").read_text() == "taken"
+    if history == "damage":
+        nestkey("config", "dismiss-damage", typed=[PIN])
+    assert backup("create", FILE, "--yes", "--json", on=key)["earlier_kept_as"] is None
+
+
+def test_a_new_name_or_recovery_key_puts_the_backup_out_of_date(nestkey, other, backup, passkey):
+    nestkey("passkeys", "rename", "covered", "renamed", typed=[PIN])
+    assert "out of date" in backup("status")
+    assert not backup("create", FILE, "--yes", "--json")["out_of_date"]
+    backup("spare", "spare", on=other)
+    shown = backup("enable", WORDS, "spare")
+    assert "create FILE` now" in shown and "register" not in shown
+    assert "out of date" in backup("status")
+
+
+def test_the_owner_is_warned_before_the_master_keys_run_out(other, backup):
+    seal(master_keys=[os.urandom(32) for _ in range(9)])
+    backup("restore", FILE, "--words", WORDS)
+    backup("spare", "spare", on=other)
+    assert "last place" in backup("enable", "spare", status=Status.NOT_CONFIRMED)
+    backup("enable", "spare", WORDS, "--yes")
+    backup("create", "full")
+    assert "stays off" in backup("disable", status=Status.NOT_CONFIRMED)
+    backup("enable", WORDS, on=other)
+    assert "Do not reset" in backup("restore", "full", on=other, status=Status.REFUSED)
+    backup("disable", "--yes")
+    assert "stays off" in backup("status")
 
 
 def test_dropping_a_recovery_key_and_disabling_ask_first(nestkey, key, other, backup, passkey):

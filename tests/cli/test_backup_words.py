@@ -39,6 +39,8 @@ TYPED = {
     "numbered from 0": " ".join(f"{number}:{word}" for number, word in enumerate(WORDS)),
     "numbered lines": "\n".join(f"{n + 1}. {' '.join(WORDS[6 * n :][:6])}" for n in range(4)),
     "two columns": "\n".join(f"{NUMBERED[row]}\t{NUMBERED[row + 12]}" for row in range(12)),
+    "a card": "nestkey-main: 24 words, 2031-05-17\n" + "\n".join(NUMBERED) + "\nKeep this safe!",
+    "labelled": "\n".join(f"Word {number}: {word}" for number, word in enumerate(WORDS, 1)),
     "bullets": "\n".join(f"• {word}" for word in WORDS),
     "pasted": "\u200b\xa0".join(WORDS),
     "four letters": " ".join(word[:4] for word in WORDS),
@@ -58,6 +60,12 @@ def test_a_spares_file_survives_an_editor(tmp_path, encoding):
     assert recovery.read_public(tmp_path / "spare").encoded == PUBLIC
 
 
+def test_a_spares_file_survives_a_mail(tmp_path):
+    quoted = "".join(f"> {line}\n" for line in SPARE.decode().splitlines())
+    (tmp_path / "spare").write_text(f"You wrote:\n{quoted}\n-- \nSent from a phone\n")
+    assert recovery.read_public(tmp_path / "spare").encoded == PUBLIC
+
+
 def with_word(position, word):
     return " ".join([*WORDS[: position - 1], word, *WORDS[position:]]).encode()
 
@@ -70,6 +78,8 @@ BAD = {
     "word 9 is missing": " ".join(NUMBERED[:8] + NUMBERED[9:]).encode(),
     "24 words, and this has 12": Mnemonic("english").to_mnemonic(bytes(16)).encode(),
     "24 words, and this has 25": " ".join([*WORDS, "zoo"]).encode(),
+    "Remove any other text": " ".join(["Recovery words:", *WORDS]).encode(),
+    "Save it as plain text": rb"{\rtf1\ansi " + " ".join(WORDS).encode() + b"}",
     "24 words, and this has 0": b"",
     "is a backup, and not a recovery key": backup_format.write([PUBLIC]),
     "is damaged": SPARE[:200] + SPARE[200:220].swapcase() + SPARE[220:],

@@ -14,7 +14,7 @@ MAX_RECOVERY_KEYS = 3
 FINGERPRINT_LEN = 16
 MAX_FILE_BYTES = 4 * files.MIB
 
-_SEALED_KEY_LEN, _LENGTH_LEN, _CHECKSUM_LEN = 1168, 2, 32
+_SEALED_KEY_LEN, _LENGTH_LEN, _TAG_LEN, _CHECKSUM_LEN = 1168, 2, 16, 32
 _MAX_PIECES, _MAX_PIECE_LEN = 501, 7016
 
 
@@ -25,6 +25,10 @@ class BackupFile:
     #: Each without its length.
     pieces: list[bytes]
     checksum: bytes
+
+    @property
+    def plaintext_len(self) -> int:
+        return sum(len(piece) - _TAG_LEN for piece in self.pieces)
 
 
 def assemble(header: bytes, pieces: list[bytes]) -> bytes:

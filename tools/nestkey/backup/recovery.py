@@ -2,6 +2,7 @@
 
 import base64
 import json
+import re
 import secrets
 from dataclasses import dataclass, field
 from hashlib import sha256, shake_256
@@ -23,6 +24,9 @@ MAX_FILE_BYTES = 64 * files.KIB
 _SEED_LEN, _ML_KEM_SEED_LEN, _ML_KEM_PUBLIC_LEN, _X25519_LEN = 32, 64, 1184, 32
 _SUITE = hpke.Suite(hpke.KEM.MLKEM768_X25519, hpke.KDF.HKDF_SHA256, hpke.AEAD.AES_256_GCM)
 _INFO = b"nestkey-backup-v1"
+_ANY_LABEL = re.compile(r"nestkey-recovery-key-v\d+")
+#: How RTF, which TextEdit saves unless told otherwise, office documents and PDF begin.
+_DOCUMENTS = (b"{\\rtf", b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"%PDF")
 
 
 @dataclass(frozen=True)
@@ -93,20 +97,22 @@ def _read(path: Path) -> PublicKey | PrivateKey:
     contents = files.read(path, MAX_FILE_BYTES, "a recovery key")
     if contents.startswith(backup_file.MAGIC):
         raise Failure(f"{path} is a backup, and not a recovery key.", Status.BAD_FILE)
+    if contents.startswith(_DOCUMENTS):
+        raise Failure(f"{path} is a formatted document. Save it as plain text.", Status.BAD_FILE)
     text = contents.decode(json.detect_encoding(contents), "replace")
-    match text.split():
-        case [label, *rest] if label.startswith("nestkey-"):
-            return _spare(path, label, rest)
+    if label := _ANY_LABEL.search(text):
+        return _spare(path, label[0], text[label.end() :])
     try:
         return PrivateKey(words.to_seed(text))
     except words.BadWords as error:
         raise Failure(f"{path}: {error}.", Status.BAD_FILE) from None
 
 
-def _spare(path: Path, label: str, rest: list[str]) -> PublicKey:
+def _spare(path: Path, label: str, rest: str) -> PublicKey:
+    """The fingerprint vouches for the key, so a mail's quoting and signature do no harm."""
     try:
-        fingerprint, *lines = rest
-        key = PublicKey(base64.b64decode("".join(lines)))
+        fingerprint, *lines = re.findall(r"[A-Za-z0-9+/]+", rest.partition("==")[0])
+        key = PublicKey(base64.b64decode("".join(lines) + "=="))
         is_whole = len(key.encoded) == _ML_KEM_PUBLIC_LEN + _X25519_LEN
         if label == LABEL and is_whole and key.fingerprint == fingerprint:
             return key

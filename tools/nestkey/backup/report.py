@@ -6,10 +6,14 @@ from typing import Any
 Facts = Mapping[str, Any]
 
 OTHERS = "second factors, and most ssh keys and disk keys"
+STAYS_OFF = (
+    "The key has no room for another master key, so once off, backup stays off until a reset."
+)
 RECOVERY_KEY_DAMAGED = (
     "The key's copy of a recovery key is damaged, so it can make no backup.",
     "Run `nestkey backup enable` again with the same files.",
 )
+_CHANGED = "since the last, there has been a restore, or a change of recovery keys, names or blobs"
 
 
 def counted(number: int, noun: str) -> str:
@@ -34,7 +38,7 @@ def what_to_do(facts: Facts) -> tuple[str, str] | None:
         return None
     lacking = [counted(facts["passkeys_pending"], "passkey")] * bool(facts["passkeys_pending"])
     lacking += ["the newest credentials that are not passkeys"] * bool(facts["master_keys_pending"])
-    cause = f"no backup covers {', or '.join(lacking)}" if lacking else "the key has changed since"
+    cause = f"no backup covers {', or '.join(lacking)}" if lacking else _CHANGED
     return f"The backup is out of date: {cause}.", "Run `nestkey backup create FILE`."
 
 

@@ -24,9 +24,16 @@ def from_seed(seed: bytes) -> str:
 
 
 def to_seed(text: str) -> bytes:
-    words = [_known(word, position) for position, word in _positions(text)]
+    found = _positions(text)
+    miscount = f"a recovery key has {COUNT} words, and this has {len(found)}"
+    try:
+        words = [_known(word, position) for position, word in found]
+    except BadWords as error:
+        if len(found) > COUNT:
+            raise BadWords(f"{error}. Remove any other text: {miscount}") from None
+        raise
     if len(words) != COUNT:
-        raise BadWords(f"a recovery key has {COUNT} words, and this has {len(words)}")
+        raise BadWords(miscount)
     try:
         return bytes(_ENGLISH.to_entropy(words))
     except ValueError:
@@ -37,11 +44,16 @@ def to_seed(text: str) -> bytes:
 
 
 def _positions(text: str) -> list[tuple[int, str]]:
-    """If every word has a number, the numbers give the order: a card may have several columns."""
+    """If every word has a number, the numbers give the order: a card may have several columns.
+
+    Once all the numbers are there, any other text is a heading or a note.
+    """
     plain = unicodedata.normalize("NFKC", text).casefold()
     visible = "".join(char for char in plain if unicodedata.category(char) != "Cf")
     found: list[tuple[str, str]] = _NUMBERED_WORD.findall(visible)
     numbered = {int(number): word for number, word in found if number}
+    if numbered.keys() == set(range(1, COUNT + 1)):
+        return sorted(numbered.items())
     if not found or len(numbered) < len(found):
         return [(position, word) for position, (_, word) in enumerate(found, 1)]
     missing = [number for number in range(1, max(numbered)) if number not in numbered]

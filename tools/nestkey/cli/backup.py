@@ -24,12 +24,18 @@ app.command()(backup_setup.disable)
 def status(_yes: YesOption = False, path: KeyOption = None, as_json: JsonOption = False) -> None:
     """Say what is covered, what is not, and what is newer than the last backup."""
     with open_key(path) as key:
-        facts = require_backup(key).as_json()
+        state = require_backup(key)
+    facts = state.as_json()
     notes = ["`nestkey passkeys list` says which passkeys are which."]
     if facts["master_keys"]:
         notes += [f"A master key stands for credentials that are not passkeys: {report.OTHERS}."]
-    if not facts["enabled"]:
+        notes += [f"The key has {state.master_keys} of the {state.master_key_capacity} that fit."]
+    if not (state.enabled or state.has_room_for_a_master_key):
+        notes += [f"Backup is off. {report.STAYS_OFF}"]
+    elif not state.enabled:
         notes += ["`nestkey backup enable` turns backup on, for the credentials made after that."]
+        if state.passkeys_pending or state.master_keys_pending:
+            notes += ["A backup that you make then also holds what is not covered yet."]
     elif advice := report.what_to_do(facts):
         notes += [" ".join(advice)]
     show(as_json, facts, [*table(report.rows(facts)), "", *notes])

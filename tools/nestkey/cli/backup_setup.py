@@ -9,7 +9,7 @@ from fido2.ctap import STATUS
 from nestkey import files
 from nestkey.backup import recovery
 from nestkey.backup.file import MAX_RECOVERY_KEYS
-from nestkey.backup.report import counted
+from nestkey.backup.report import STAYS_OFF, counted
 from nestkey.cli.backup_key import ON_TRIAL, explaining, require_backup, session
 from nestkey.cli.key import ERR, Key, KeyOption, open_key
 from nestkey.cli.replug import run_in_time
@@ -43,8 +43,9 @@ def words(
     files.create_private(file, private.as_file())
     _show_file(file, private.public, as_json)
     tell(
-        "Whoever has these words and a backup has every credential in it. Copy them to paper, turn "
-        "backup on with `nestkey backup enable`, and then delete the file."
+        "Whoever has these words and a backup has every credential in it. Copy them to paper, and "
+        "type them from there into another file. Give that to `nestkey backup enable`, which thus "
+        "checks your copy and must show the same recovery key. Then delete both files."
     )
 
 
@@ -105,6 +106,13 @@ def enable(
     run_in_time(path, prepare, request, TOO_LATE)
     now = states[-1]
     show(as_json, now.as_json(), [f"Backup is on, for {counted(len(keys), 'recovery key')}."])
+    if states[0].enabled:
+        if now.out_of_date:
+            tell(
+                "Run `nestkey backup create FILE` now. An earlier backup opens only with the "
+                "recovery keys that it was made for, so keep one of those until you have."
+            )
+        return
     if bound := now.passkeys_device_bound:
         tell(f"No backup can hold the {counted(bound, 'passkey')} made while backup was off.")
     tell(
@@ -124,6 +132,8 @@ def disable(yes: YesOption = False, path: KeyOption = None, as_json: JsonOption 
             key.pin()
             if state.out_of_date:
                 tell("The backup is out of date. You may want to make a last one first.")
+            if not state.has_room_for_a_master_key:
+                tell(STAYS_OFF)
             confirm(
                 "Turn backup off? No backup will ever hold the credentials made meanwhile.", yes
             )
@@ -157,6 +167,12 @@ def _warn(key: Key, state: State, keys: dict[recovery.PublicKey, Path], yes: boo
     if dropped := [it for it in state.recovery_keys if it not in kept]:
         tell("These files replace the key's list. To add to it, give the earlier files too.")
         confirm(f"Drop {' and '.join(dropped)}, which will then open no new backup?", yes)
+    if (dropped or not state.enabled) and state.master_keys + 1 == state.master_key_capacity:
+        tell(
+            "This takes the key's last place for a master key. Its backups will then fit only a "
+            "key that has no other, and on which backup can then not be turned on."
+        )
+        confirm("Go on?", yes)
 
 
 def _ask_for_long_press(status: int) -> None:

@@ -13,12 +13,12 @@ from rich.console import Console
 from rich.progress import Progress
 
 from nestkey import files
+from nestkey.backup import earlier, recovery, report
 from nestkey.backup import file as backup_file
-from nestkey.backup import recovery, report
 from nestkey.backup.file import BackupFile
 from nestkey.backup.report import counted
 from nestkey.cli.backup_key import ON_TRIAL, Refusal, explaining, require_backup, session
-from nestkey.cli.key import ERR, KeyOption, open_key
+from nestkey.cli.key import ERR, Key, KeyOption, open_key
 from nestkey.cli.terminal import JsonOption, YesOption, confirm, show, table, tell
 from nestkey.device.backup import Backup, OnProgress, State, Tally
 from nestkey.errors import Failure, Status
@@ -42,21 +42,31 @@ def create(
 ) -> None:
     """Write a backup, sealed to the recovery keys. It takes the PIN and a press.
 
-    An earlier file is replaced only once the new one is whole, and has been read back.
+    An earlier file is replaced only once the new one is whole, and has been read back. If it may
+    hold credentials that the new one lacks, it is kept as FILE.1.
     """
     replaces = files.replaceable(file, backup_file.MAGIC, "a backup")
     with open_key(path) as key, files.Draft(file) as draft:
         _require_ready(before := require_backup(key))
         key.pin()
         if replaces:
-            _confirm_replacing(file, before, yes)
+            confirm(f"Replace the backup {file}?", yes)
         backup = session(key)
         with explaining(_INTERRUPTED), _bar("Backing up") as on_progress:
-            _store(backup, backup_file.assemble(*backup.create(on_progress)), draft)
+            contents = backup_file.assemble(*backup.create(on_progress))
+        new = backup_file.parse(contents, "what the key sent")
+        kept = _keep_earlier(file, new, key, before) if replaces else None
+        draft.write(contents)
+        with explaining(_INTERRUPTED):
+            _confirm(backup, new.checksum, draft)
         state = require_backup(key)
     holds = counted(state.passkeys_covered, "passkey")
     lines = [f"{file} holds {holds}, and covers the other credentials made with backup on."]
-    show(as_json, {"file": str(file), **state.as_json()}, lines)
+    show(
+        as_json,
+        {"file": str(file), "earlier_kept_as": kept and str(kept), **state.as_json()},
+        lines,
+    )
     if bound := state.passkeys_device_bound:
         tell(f"It lacks {counted(bound, 'passkey')} made with backup off: `nestkey passkeys list`.")
 
@@ -87,13 +97,16 @@ def restore(
         with explaining(refusals):
             with _bar("Checking") as on_progress:
                 wanted = backup.check(sealed, contents.pieces, on_progress)
-            with explaining(_no_room(wanted, state, key.info.remaining_disc_creds or 0)):
+            room = key.info.remaining_disc_creds or 0
+            with explaining(_no_room(wanted, state, room, is_spare=not file_key)):
                 backup.approve()
             with _bar("Restoring") as on_progress, _unfinished_if_stopped():
                 done = backup.write(contents.pieces, on_progress)
         state = require_backup(key)
     show(as_json, asdict(done), _outcome(done))
-    if not state.enabled:
+    if not (state.enabled or state.has_room_for_a_master_key):
+        tell(f"Backup is off on this key. {report.STAYS_OFF}")
+    elif not state.enabled:
         tell("Backup is off on this key. Turn it on before you register it anywhere new.")
     elif advice := report.what_to_do(state.as_json()):
         tell(" ".join(advice))
@@ -106,18 +119,20 @@ def _require_ready(state: State) -> None:
         raise Failure(f"no backup was made. {' '.join(report.RECOVERY_KEY_DAMAGED)}")
 
 
-def _confirm_replacing(file: Path, state: State, yes: bool) -> None:
-    if state.master_keys_pending == state.master_keys and not state.passkeys_covered:
-        tell(
-            f"This key has made no backup yet, so {file} is another key's, or is from before a "
-            "reset. If you still need what it holds, restore it first or choose another name."
-        )
-    confirm(f"Replace the backup {file}?", yes)
+def _keep_earlier(file: Path, new: BackupFile, key: Key, state: State) -> Path | None:
+    contents = files.read(file, backup_file.MAX_FILE_BYTES, "a backup")
+    is_damaged = bool(key.description and key.description.damaged)
+    if not (cause := earlier.why_keep(contents, new, state, is_damaged)):
+        return None
+    kept = earlier.keep(file, contents)
+    tell(
+        f"The earlier {file} is kept as {kept}, since {cause}. If you still need what it holds, "
+        "restore it and make a new backup. Otherwise delete it."
+    )
+    return kept
 
 
-def _store(backup: Backup, contents: bytes, draft: files.Draft) -> None:
-    checksum = backup_file.parse(contents, "what the key sent").checksum
-    draft.write(contents)
+def _confirm(backup: Backup, checksum: bytes, draft: files.Draft) -> None:
     # The key may count on the file even if its answer is lost, so only a refusal discards it.
     try:
         backup.confirm(checksum)
@@ -150,18 +165,25 @@ def _for_another(contents: BackupFile, file: Path, advice: str) -> Failure:
     return Failure(f"{file} is for another recovery key: {sealed_to}. {advice}", Status.BAD_FILE)
 
 
-def _no_room(wanted: Tally, state: State, room: int) -> dict[CtapError.ERR, Refusal]:
+def _no_room(
+    wanted: Tally, state: State, room: int, is_spare: bool
+) -> dict[CtapError.ERR, Refusal]:
     causes = {
         ERR.KEY_STORE_FULL: f"the backup adds {counted(wanted.passkeys_added, 'passkey')}, and the "
-        f"key has room for {room}. Delete some, or restore on another key",
+        f"key has room for {room}. Delete some, or restore",
         ERR.LIMIT_EXCEEDED: f"the backup adds {counted(wanted.master_keys_added, 'master key')}, "
-        f"and the key has {state.master_keys} of its {state.master_key_capacity}. Restore on "
-        "another key",
+        f"and the key has {state.master_keys} of its {state.master_key_capacity}. Restore",
         ERR.LARGE_BLOB_STORAGE_FULL: "the backup's large blobs do not fit beside the key's own. "
-        "Have programs delete some, or restore on another key",
+        "Have programs delete some, or restore",
     }
+    elsewhere = "on another key"
+    if is_spare:
+        elsewhere += (
+            ", with another of the backup's recovery keys. Do not reset this spare to make room: "
+            "it could then never open the backup"
+        )
     return {
-        code: (f"too little room, so nothing was restored: {cause}.", Status.REFUSED)
+        code: (f"too little room, so nothing was restored: {cause} {elsewhere}.", Status.REFUSED)
         for code, cause in causes.items()
     }
 
@@ -185,6 +207,11 @@ def _outcome(done: Tally) -> Iterator[str]:
         yield f"Skipped {counted(len(done.skipped), 'passkey')}:"
         rows = [(it.site, it.user, _REASONS.get(it.reason, it.reason)) for it in done.skipped]
         yield from table([("SITE", "USER", "WHY"), *rows])
+    if any(it.reason == "conflict" for it in done.skipped):
+        yield (
+            "If a site no longer takes this key's passkey, delete that with `nestkey passkeys "
+            "delete`, and restore again for the backup's."
+        )
 
 
 @contextmanager

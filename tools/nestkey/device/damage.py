@@ -55,7 +55,7 @@ _LOSSES = {
     "large-blobs": (
         "The large blobs were lost: data that programs kept beside their passkeys. Logins work as "
         "before.",
-        "Have those programs store it again.",
+        "Restore a backup, or have those programs store it again.",
     ),
 }
 _UNIDENTIFIED = (
