@@ -25,7 +25,7 @@ const SEED_LABEL: &[u8] = b"nestkey-v1-P256-secret";
 const FROM_SEED_STACK: usize = 640;
 const FROM_BYTES_STACK: usize = 192;
 const PUBLIC_KEY_STACK: usize = 1024;
-const SIGN_STACK: usize = 1888;
+const SIGN_STACK: usize = 1824;
 const ECDH_STACK: usize = 2816;
 
 /// A secret scalar, wiped when it is dropped.
