@@ -135,4 +135,5 @@ def licences_command() -> None:
     licences.INVENTORY.write_text(licences.inventory(), "utf-8")
 
 
-app(prog_name="./deploy.py")
+if __name__ == "__main__":
+    app(prog_name="./deploy.py")
