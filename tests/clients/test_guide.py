@@ -9,6 +9,7 @@ import sys
 import pytest
 from fido2.ctap2.pin import ClientPin
 
+import backups
 import store_layout
 from dev.checkout import ROOT
 from nestkey.ceremonies.client import register
@@ -108,6 +109,7 @@ def test_a_new_key_is_checked_used_for_a_passkey_and_reset(key, shell):
     register(connect(key), HYBRID_87, options=RK)
     shown = shell(blocks("Check it, and set a PIN"))
     assert shown.count("verified") >= 8 and "A PIN is set" in shown
+    assert "docs/backup.md says how to turn it on" in shown
     assert "Deleted the hybrid-87 passkey" in shell(blocks("Websites"))
     key.restart()
     assert "The key is reset" in shell(blocks("The PIN is blocked or forgotten"))
@@ -123,14 +125,18 @@ def test_ssh(pin, shell, sshd, folder):
     assert (folder / "id_ed25519_sk_rk").exists()
 
 
+def set_up_pam(folder):
+    line = blocks("sudo", "text").replace("$PWD", str(folder))
+    (folder / "sudo").write_text(f"{line}auth required pam_deny.so\n")
+    (folder / "authenticate.py").write_text(AUTHENTICATE)
+
+
 def test_pam_admits_the_key_and_nothing_else(need, pin, key, shell, folder):
     need("pamu2fcfg")
     if " 1.1.0" in shell("pamu2fcfg --version"):
         shell("pamu2fcfg", succeeds=False)
     shell(blocks("sudo"))
-    line = blocks("sudo", "text").replace("$PWD", str(folder))
-    (folder / "sudo").write_text(f"{line}auth required pam_deny.so\n")
-    (folder / "authenticate.py").write_text(AUTHENTICATE)
+    set_up_pam(folder)
     assert "PIN" in shell(f"{sys.executable} authenticate.py")
     assert "pinverification=1" in shell("nestkey config always-uv on")
     shell(f"{sys.executable} authenticate.py")
@@ -147,6 +153,31 @@ def test_a_disk_enrolled_with_a_pin_unlocks_until_its_slot_is_wiped(pin, disk, k
     assert "PIN" in shell(UNLOCK)
     shell(blocks("The key is lost"))
     shell(UNLOCK, succeeds=False)
+
+
+def test_an_earlier_backup_covers_sudo_and_the_disk_but_not_a_resident_ssh_key(
+    need, pin, disk, key, shell, folder
+):
+    need("pamu2fcfg")
+    earlier = backups.create(backups.turn_on(key))
+    (folder / ".ssh").mkdir()
+    make_ssh_key, *_, fetch_ssh_key = blocks("ssh").splitlines()
+    shell(blocks("sudo") + blocks("An encrypted disk") + make_ssh_key)
+    set_up_pam(folder)
+    assert "backup is out of date" in shell("nestkey doctor")
+    later = backups.create(connect(key))
+
+    key.stop()
+    key.store.unlink()
+    key.start()
+    ctap = backups.pinned(key)
+    shell(UNLOCK, succeeds=False)
+    assert backups.restore(ctap, earlier, backups.SEED).passkeys_added == 0
+    shell(f"{UNLOCK}; {sys.executable} authenticate.py")
+    backups.restore(ctap, later, backups.SEED)
+    shell(fetch_ssh_key)
+    fetched, made = folder / "id_ed25519_sk_rk.pub", folder / ".ssh" / "id_ed25519_sk.pub"
+    assert fetched.read_text().split()[1] == made.read_text().split()[1]
 
 
 def test_doctor_warns_exactly_if_this_systemd_needs_compatibility(pin, disk, shell):

@@ -5,7 +5,7 @@ from typing import Any
 
 Facts = Mapping[str, Any]
 
-OTHERS = "second factors, and most ssh keys and disk keys"
+OTHERS = "second factors, ssh keys that are not resident, and most disk keys"
 STAYS_OFF = (
     "The key has no room for another master key, so once off, backup stays off until a reset."
 )

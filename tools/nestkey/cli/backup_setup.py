@@ -43,9 +43,9 @@ def words(
     files.create_private(file, private.as_file())
     _show_file(file, private.public, as_json)
     tell(
-        "Whoever has these words and a backup has every credential in it. Copy them to paper, and "
-        "type them from there into another file. Give that to `nestkey backup enable`, which thus "
-        "checks your copy and must show the same recovery key. Then delete both files."
+        "Whoever has these words and a backup has every credential in it. Copy them to paper, "
+        "empty the file, and type them into it from the paper. `nestkey backup enable` thus checks "
+        "your copy, and must show the same recovery key. Then delete the file."
     )
 
 
@@ -116,8 +116,9 @@ def enable(
     if bound := now.passkeys_device_bound:
         tell(f"No backup can hold the {counted(bound, 'passkey')} made while backup was off.")
     tell(
-        "Only credentials that are made with backup on can be backed up, so register this key "
-        "again where you use it. Then run `nestkey backup create FILE`."
+        "Only credentials that are made with backup on can be backed up. So wherever you use this "
+        "key already, keep another way in, remove the key and register it again. Then run "
+        "`nestkey backup create FILE`."
     )
 
 

@@ -26,7 +26,7 @@ _OUT_OF_SERVICE = {
 _LOSSES = {
     "master-key": (
         "The master key was lost, and with it the credentials that are not passkeys: second "
-        "factors, and most ssh keys and disk keys.",
+        "factors, ssh keys that are not resident, and most disk keys.",
         _ELSEWHERE,
     ),
     "backup-keys": (

@@ -9,6 +9,9 @@ from nestkey.doctor.finding import Finding, Level
 
 _FEW_PIN_RETRIES = 3
 _ERASES = "It erases every credential, so first make sure of another way into each account."
+_BEFORE_REGISTERING = (
+    "No backup can ever hold what you register meanwhile. docs/backup.md says how to turn it on."
+)
 
 
 def check(facts: Mapping[str, Any]) -> Iterator[Finding]:
@@ -51,7 +54,10 @@ def _backup(facts: Mapping[str, Any]) -> Finding:
     if advice := report.what_to_do(facts):
         level = Level.PROBLEM if facts["recovery_key_damaged"] else Level.WARNING
         return Finding("backup", level, *advice)
-    return Finding("backup", Level.OK, f"Backup is {report.summary(facts)}.")
+    message = f"Backup is {report.summary(facts)}."
+    if facts["enabled"] or facts["spare"]:
+        return Finding("backup", Level.OK, message)
+    return Finding("backup", Level.OK, message, _BEFORE_REGISTERING)
 
 
 def _pin(facts: Mapping[str, Any]) -> Finding:
