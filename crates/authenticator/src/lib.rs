@@ -2,6 +2,7 @@
 //!
 //! A runner keeps one [`Authenticator`], and hands it each message together with a [`Platform`].
 //! The response is written over the request. A command needs about 53 kB of stack, and no heap.
+//! It leaves secrets on that stack, so the runner must zero it after each command.
 //!
 //! A maker's choices go in a [`Config`], and a runner's own commands in a [`Vendor`].
 //! `examples/port.rs` is a whole port to a new platform.

@@ -14,13 +14,16 @@
 #![no_std]
 #![forbid(unsafe_code)]
 
+#[doc(hidden)] // For the authenticator.
 pub mod aead;
+#[doc(hidden)] // For the authenticator.
 pub mod contents;
 mod error;
 mod file;
 pub mod recovery;
 mod x_wing;
 
+#[doc(inline)]
 pub use aead::TAG_LEN;
 pub use error::Error;
 pub use file::{Checksum, FileKey, MAGIC, MAX_PIECES, MAX_PLAINTEXT_LEN, MAX_RECOVERY_KEYS};
