@@ -1,6 +1,7 @@
 """The kit over NFC. The reader fails any test in which a frame is too long, late or out of turn."""
 
 import os
+import re
 from itertools import pairwise
 
 import pytest
@@ -11,6 +12,7 @@ from fido2.ctap2.pin import ClientPin, PinProtocolV1
 from fido2.hid import CTAPHID
 
 from dev import build
+from dev.checkout import ROOT
 from nestkey.ceremonies.client import RP_ID, log_in, register
 from nestkey.emulator import CYCLES_PER_MS, EmulatedKey, Reset
 from nestkey.emulator.chip.nfct import REQA
@@ -333,3 +335,12 @@ def test_a_reader_is_answered_in_time_while_usb_has_flash_erased(key):
         key.wait(1000)
         blobs.write_blob_array([{1: os.urandom(3000)}])
     assert set(answers) == {bytes([ERR.CHANNEL_BUSY, 0x90, 0x00])}
+
+
+def test_the_manuals_example_taps_the_kit(image, monkeypatch):
+    page = (ROOT / "docs" / "nfc.md").read_text("utf-8")
+    [example] = re.findall(r"```python\n(.*?)```", page, re.DOTALL)
+    monkeypatch.chdir(ROOT)
+    names = {"with_nfc": with_nfc}
+    exec(example.replace("...  #", "with_nfc(key)  #"), names)
+    assert "nfc" in names["ctap"].info.transports
