@@ -178,12 +178,8 @@ impl Chip {
             self.writes[at / WORD] <= 2,
             "third write to the word at {at:#x}"
         );
-        for (byte, new) in self.bytes[at..]
-            .iter_mut()
-            .zip((word | missed).to_le_bytes())
-        {
-            *byte &= new;
-        }
+        let old = &mut self.bytes.as_chunks_mut().0[at / WORD];
+        *old = (u32::from_le_bytes(*old) & (word | missed)).to_le_bytes();
         self.powered()
     }
 
@@ -200,10 +196,8 @@ impl Chip {
                 3 => u32::MAX * u32::from(offset >= split),
                 _ => self.mask(style - 4),
             };
-            let at = page * PAGE_LEN + offset;
-            for (byte, raised) in self.bytes[at..].iter_mut().zip(raised.to_le_bytes()) {
-                *byte |= raised;
-            }
+            let word = &mut self.bytes.as_chunks_mut().0[(page * PAGE_LEN + offset) / WORD];
+            *word = (u32::from_le_bytes(*word) | raised).to_le_bytes();
         }
         self.writes[page * PAGE_LEN / WORD..][..PAGE_LEN / WORD].fill(0);
         self.half_erased[page] = cut;

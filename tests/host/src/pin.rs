@@ -1,5 +1,7 @@
 //! The platform's side of PIN protocols one and two.
 
+use std::sync::LazyLock;
+
 use aes::Aes256;
 use aes::cipher::{BlockModeDecrypt, BlockModeEncrypt, KeyInit, KeyIvInit};
 use hmac::{Hmac, Mac};
@@ -40,7 +42,11 @@ pub struct Shared {
 
 impl Shared {
     pub fn agree(protocol: u8, theirs: &Value) -> Self {
-        let secret = p256::SecretKey::from_slice(&[7; 32]).unwrap();
+        static OURS: LazyLock<(p256::SecretKey, p256::PublicKey)> = LazyLock::new(|| {
+            let secret = p256::SecretKey::from_slice(&[7; 32]).unwrap();
+            (secret.clone(), secret.public_key())
+        });
+        let (secret, public) = &*OURS;
         let point = [vec![4], bytes(theirs, -2), bytes(theirs, -3)].concat();
         let z = secret.diffie_hellman(&p256::PublicKey::from_sec1_bytes(&point).unwrap());
         let derive = |info: &[u8]| {
@@ -51,7 +57,7 @@ impl Shared {
             }
             key
         };
-        let ours = secret.public_key().to_sec1_point(false);
+        let ours = public.to_sec1_point(false);
         let (x, y) = ours.as_bytes()[1..].split_at(32);
         Self {
             public: map! { 1 => 2, 3 => -25, -1 => 1, -2 => x, -3 => y },

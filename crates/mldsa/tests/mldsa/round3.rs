@@ -1,14 +1,12 @@
 //! The `round3` feature reproduces the outputs of the code published with Ghinea et al., "Hybrid
 //! Post-Quantum Signatures in Hardware Security Keys". The repository keeps their digests.
 
-mod common;
-
-use common::{in_workspace, verify};
+use crate::common::{in_workspace, verify};
 use nestkey_mldsa::{Error, Level, round3};
 use serde_json::Value;
 use sha2::{Digest, Sha256};
 
-const VECTORS: &str = include_str!("../../../tests/data/round3-digests.json");
+const VECTORS: &str = include_str!("../../../../tests/data/round3-digests.json");
 
 #[test]
 fn the_papers_keys_and_signatures_are_reproduced() {

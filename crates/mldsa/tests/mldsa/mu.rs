@@ -1,8 +1,6 @@
 //! Streaming, an external μ and HashML-DSA. Wycheproof's vectors for μ are in `src/tests`.
 
-mod common;
-
-use common::{LEVELS, bytes, in_workspace, public_key, sign, verify};
+use crate::common::{LEVELS, bytes, in_workspace, public_key, sign, verify};
 use fips204::pre_hash as oid;
 use fips204::traits::{KeyGen, Signer, Verifier};
 use nestkey_mldsa::{Error, Level, MuHasher, PreHash};

@@ -1,7 +1,5 @@
 //! Shorthand for the tests.
 
-#![allow(dead_code)] // Each test file uses a part.
-
 use nestkey_keccak::Shake256;
 use nestkey_mldsa::{Error, Level, Workspace};
 

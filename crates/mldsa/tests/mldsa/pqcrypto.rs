@@ -1,8 +1,6 @@
 //! PQClean's code verifies our signatures, and we verify its. It cannot make a key from a seed.
 
-mod common;
-
-use common::{bytes, public_key, sign, verify};
+use crate::common::{bytes, public_key, sign, verify};
 use nestkey_mldsa::{Error, Level};
 use pqcrypto_traits::sign::{DetachedSignature, PublicKey};
 

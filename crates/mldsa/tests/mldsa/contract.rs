@@ -1,8 +1,6 @@
 //! What the API promises about buffers, errors, cancelling and wiping.
 
-mod common;
-
-use common::{LEVELS, bytes, in_workspace, public_key, sign, verify};
+use crate::common::{LEVELS, bytes, in_workspace, public_key, sign, verify};
 use nestkey_mldsa::{self as mldsa, Cancelled, Error, Level, Workspace};
 
 const SEED: [u8; 32] = [3; 32];

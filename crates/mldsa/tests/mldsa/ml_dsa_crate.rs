@@ -1,8 +1,6 @@
 //! Public keys and signatures equal those of RustCrypto's `ml-dsa`.
 
-mod common;
-
-use common::{bytes, public_key, sign, verify};
+use crate::common::{bytes, public_key, sign, verify};
 use ml_dsa::{ExpandedSigningKey, MlDsa44, MlDsa65, MlDsa87, MlDsaParams};
 use nestkey_mldsa::Level;
 

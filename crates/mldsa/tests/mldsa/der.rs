@@ -1,8 +1,6 @@
 //! PKCS #8 and SPKI, against Wycheproof's encodings and the forms that other programs write.
 
-mod common;
-
-use common::{LEVELS, bytes, public_key};
+use crate::common::{LEVELS, bytes, public_key};
 use nestkey_mldsa::der::{
     PRIVATE_KEY_LEN, decode_private_key, decode_public_key, encode_private_key, encode_public_key,
     public_key_len,

@@ -1,10 +1,8 @@
 //! Through RustCrypto's traits, keys and signatures pass to and from the `ml-dsa` crate.
 
-mod common;
-
 use std::fmt;
 
-use common::bytes;
+use crate::common::bytes;
 use nestkey_mldsa::signature::rand_core::{TryCryptoRng, TryRng};
 use nestkey_mldsa::signature::{
     self, DigestSigner, DigestVerifier, Keypair, MultipartSigner, MultipartVerifier,
