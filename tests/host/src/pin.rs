@@ -1,15 +1,33 @@
 //! The platform's side of PIN protocols one and two.
 
+use std::cell::RefCell;
+use std::collections::HashMap;
 use std::sync::LazyLock;
 
 use aes::Aes256;
 use aes::cipher::{BlockModeDecrypt, BlockModeEncrypt, KeyInit, KeyIvInit};
 use hmac::{Hmac, Mac};
 use p256::elliptic_curve::sec1::ToSec1Point;
+use p256::{PublicKey, SecretKey};
 use sha2::Sha256;
 
 use crate::map;
 use crate::wire::{Value, bytes, sha256};
+
+static SECRET: LazyLock<SecretKey> = LazyLock::new(|| SecretKey::from_slice(&[7; 32]).unwrap());
+static PUBLIC: LazyLock<PublicKey> = LazyLock::new(|| SECRET.public_key());
+
+/// Tests replay a key from the same seed thousands of times, so each point is multiplied only once.
+fn diffie_hellman(point: Vec<u8>) -> Vec<u8> {
+    thread_local!(static KNOWN: RefCell<HashMap<Vec<u8>, Vec<u8>>> = RefCell::default());
+    KNOWN.with_borrow_mut(|known| {
+        let z = known.entry(point).or_insert_with_key(|point| {
+            let theirs = PublicKey::from_sec1_bytes(point).unwrap();
+            SECRET.diffie_hellman(&theirs).raw_secret_bytes().to_vec()
+        });
+        z.clone()
+    })
+}
 
 /// A pinUvAuthToken, or the authenticating half of a shared secret.
 #[derive(Clone, Debug, PartialEq)]
@@ -42,22 +60,16 @@ pub struct Shared {
 
 impl Shared {
     pub fn agree(protocol: u8, theirs: &Value) -> Self {
-        static OURS: LazyLock<(p256::SecretKey, p256::PublicKey)> = LazyLock::new(|| {
-            let secret = p256::SecretKey::from_slice(&[7; 32]).unwrap();
-            (secret.clone(), secret.public_key())
-        });
-        let (secret, public) = &*OURS;
-        let point = [vec![4], bytes(theirs, -2), bytes(theirs, -3)].concat();
-        let z = secret.diffie_hellman(&p256::PublicKey::from_sec1_bytes(&point).unwrap());
+        let z = diffie_hellman([vec![4], bytes(theirs, -2), bytes(theirs, -3)].concat());
         let derive = |info: &[u8]| {
-            let mut key = sha256(z.raw_secret_bytes());
+            let mut key = sha256(&z);
             if protocol == 2 {
-                let hkdf = hkdf::Hkdf::<Sha256>::new(Some(&[0; 32]), z.raw_secret_bytes());
+                let hkdf = hkdf::Hkdf::<Sha256>::new(Some(&[0; 32]), &z);
                 hkdf.expand(info, &mut key).unwrap();
             }
             key
         };
-        let ours = public.to_sec1_point(false);
+        let ours = PUBLIC.to_sec1_point(false);
         let (x, y) = ours.as_bytes()[1..].split_at(32);
         Self {
             public: map! { 1 => 2, 3 => -25, -1 => 1, -2 => x, -3 => y },

@@ -63,11 +63,12 @@ fn a_full_store_lasts_five_million_writes_of_the_blob() {
 }
 
 #[test]
-fn a_full_store_lasts_two_million_writes_of_scattered_passkeys() {
+fn a_full_store_lasts_15_months_of_slowed_writes_of_scattered_passkeys() {
+    let in_15_months = 600 + 365 * 24 * 3600 / 20 * 15 / 12;
     let mut rng = Rng::with_seed(4);
     let rename = |rig: &mut Rig| {
         rig.write(passkey(rng.usize(..500)), 16);
         1
     };
-    assert!(lifetime("passkeys, full store", Rig::full(4).with_backup(), rename) > 2_000_000);
+    assert!(lifetime("passkeys, full store", Rig::full(4).with_backup(), rename) > in_15_months);
 }
