@@ -6,10 +6,13 @@ import { serve } from "./site.js";
 
 const URL = "https://www.site.test";
 
-async function nativePage(browser: Browser): Promise<Page> {
+async function nativePage(browser: Browser, hasKey: boolean): Promise<Page> {
   const page = await (await browser.newContext()).newPage();
   const session = await page.context().newCDPSession(page);
   await session.send("WebAuthn.enable");
+  if (!hasKey) {
+    return page;
+  }
   await session.send("WebAuthn.addVirtualAuthenticator", {
     options: {
       ...{ protocol: "ctap2", ctap2Version: "ctap2_1", transport: "usb" },
@@ -20,8 +23,13 @@ async function nativePage(browser: Browser): Promise<Page> {
   return page;
 }
 
-async function compare(page: Page, browser: Browser, script: () => Promise<unknown>) {
-  const native = await nativePage(browser);
+async function compare(
+  page: Page,
+  browser: Browser,
+  script: () => Promise<unknown>,
+  { hasKey } = { hasKey: true },
+) {
+  const native = await nativePage(browser, hasKey);
   const results = [];
   for (const it of [page, native]) {
     await serve(it.context());
@@ -134,8 +142,6 @@ test("requests fail with the errors of the browser's own", async ({ page, browse
         ...outer,
       });
     const inputs = { first: id };
-    const controller = new AbortController();
-    let waiting: Promise<unknown> | undefined;
     const cases: Record<string, () => Promise<unknown>> = {
       "a parent domain": () => create({ rp: { id: "site.test", name: "Site" } }),
       "another domain": () => create({ rp: { id: "other.test", name: "Site" } }),
@@ -188,18 +194,6 @@ test("requests fail with the errors of the browser's own", async ({ page, browse
         PublicKeyCredential.signalUnknownCredential({ rpId: location.host, credentialId: "!" }),
       "aborted before": () => get({}, { signal: AbortSignal.abort() }),
       "aborted with a reason": () => create({}, { signal: AbortSignal.abort(new RangeError()) }),
-      // The virtual key answers any other request too soon for these two.
-      "two at once": () => {
-        waiting = get(
-          { allowCredentials: [] },
-          { mediation: "conditional", signal: controller.signal },
-        );
-        return get();
-      },
-      "aborted meanwhile": async () => {
-        controller.abort();
-        return waiting;
-      },
     };
     const outcomes: Record<string, string> = {};
     for (const [name, run] of Object.entries(cases)) {
@@ -210,8 +204,24 @@ test("requests fail with the errors of the browser's own", async ({ page, browse
     }
     return outcomes;
   });
-  expect(seen).toMatchObject({
-    "a parent domain": "done",
-    "two at once": "DOMException OperationError",
-  });
+  expect(seen).toMatchObject({ "a parent domain": "done" });
+});
+
+test("a request that waits excludes another, until it is aborted", async ({ page, browser }) => {
+  const script = async () => {
+    const publicKey = { challenge: Uint8Array.of(1) };
+    const controller = new AbortController();
+    const get = (more = {}) =>
+      navigator.credentials.get({ publicKey, ...more }).then(
+        () => "done",
+        (error) => `${error.constructor.name} ${error.name}`,
+      );
+    const waiting = get({ mediation: "conditional", signal: controller.signal });
+    const second = await get();
+    controller.abort();
+    return [await waiting, second];
+  };
+  // With a key, the browser may end the first request before the second reaches it.
+  const seen = await compare(page, browser, script, { hasKey: false });
+  expect(seen).toEqual(["DOMException AbortError", "DOMException OperationError"]);
 });
