@@ -1,15 +1,16 @@
 //! Backups that are properly sealed and hold anything: none panics the key, changes what it had,
-//! turns backup on, or leaves a passkey that it cannot use.
+//! turns backup on, or leaves a passkey that it cannot use or that shares an ID or an account.
 
 #![no_main]
 
+use std::collections::HashSet;
 use std::sync::LazyLock;
 
 use nestkey_host_tests::backup::{File, PIN, blob_entry, exported};
-use nestkey_host_tests::client::{Ceremony, Client};
+use nestkey_host_tests::client::{Ceremony, Client, Signed};
 use nestkey_host_tests::key::Key;
 use nestkey_host_tests::pin::Token;
-use nestkey_host_tests::wire::{Value, encode, get, number};
+use nestkey_host_tests::wire::{Value, bytes, encode, get, number};
 use nestkey_keccak::Shake256;
 use nestkey_store::sim::SimFlash;
 
@@ -82,7 +83,12 @@ libfuzzer_sys::fuzz_target!(|input: (Vec<Piece>, u8)| {
         let token = key.token(2, PIN, Token::GET_ASSERTION, None).unwrap();
         if let Ok(first) = key.log_in(&Ceremony::at(rp_id).with(&token).silent()) {
             let total = get(&first.response, 5).map_or(1, |_| number(&first.response, 5));
-            assert!((1..total).all(|_| key.next_assertion().is_ok()));
+            let mut all = vec![first];
+            all.extend((1..total).map(|_| key.next_assertion().unwrap()));
+            let ids: HashSet<_> = all.iter().map(|it| &it.id).collect();
+            let user_id = |it: &Signed| bytes(get(&it.response, 4).unwrap(), "id");
+            let users: HashSet<_> = all.iter().map(user_id).collect();
+            assert_eq!((ids.len(), users.len()), (all.len(), all.len()));
         }
     }
     assert!(key.restore(&file).is_ok() && key.records() == after);
