@@ -1,6 +1,7 @@
 """Backups of any kind of key, and credentials that use all that a backup has to keep."""
 
 from hashlib import sha256
+from pathlib import Path
 
 from fido2.ctap2 import CredentialManagement, LargeBlobs
 from fido2.ctap2.pin import ClientPin
@@ -28,6 +29,8 @@ from rig import (
 SEED = sha256(b"a recovery key for tests").digest()
 PUBLIC = backup_format.public_key(SEED)
 SALT = b"s" * 32
+#: For tests of the tool, which run in a folder of their own.
+FILE, WORDS = Path("key.backup"), Path("words.txt")
 
 
 def pinned(key):
@@ -53,6 +56,10 @@ def create(ctap):
     contents = backup_format.join(header, [piece[2:] for piece in framed])
     backup.confirm(contents[-32:])
     return contents
+
+
+def seal(master_keys=(), passkeys=()):
+    FILE.write_bytes(backup_format.write([PUBLIC], master_keys, passkeys, per_piece=18))
 
 
 def checked(ctap, contents, seed=None):

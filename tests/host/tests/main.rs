@@ -3,8 +3,6 @@
 mod apdu;
 mod authorisation;
 mod backup;
-mod backup_authorisation;
-mod backup_power_cuts;
 mod conformance;
 mod ctaphid;
 mod damage;

@@ -1,0 +1,124 @@
+"""`nestkey backup create`, and the file that it replaces."""
+
+import errno
+import os
+from contextlib import suppress
+from pathlib import Path
+
+import pytest
+
+import backup_format
+import backups
+import store_layout
+from backup_format import made_up_passkey
+from backups import FILE, SEED, WORDS, seal
+from nestkey.device.backup import Backup
+from nestkey.errors import Status
+from rig import (
+    ES256,
+    PIN,
+    connect,
+    flipped,
+    verified_passkey,
+)
+
+
+@pytest.mark.parametrize("mishap", ["full disk", "bad disk", "bad cable", "unplugged"])
+def test_a_failed_backup_spares_the_good_file_and_covers_nothing(
+    key, backup, passkey, monkeypatch, mishap
+):
+    good, create = FILE.read_bytes(), Backup.create
+    verified_passkey(connect(key), ES256, {"id": b"2"})
+
+    def full(_):
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+
+    def garbled(self, _):
+        header, pieces = create(self)
+        return flipped(header, 99), pieces
+
+    def unplugged(self, _):
+        return create(self, lambda *_: key.restart())
+
+    *change, cause, status = {
+        "full disk": (os, "fsync", full, "No space left", Status.BAD_FILE),
+        "bad disk": (os, "fsync", lambda it: os.ftruncate(it, 9), "other bytes", Status.BAD_FILE),
+        "bad cable": (Backup, "create", garbled, "damaged on its way", Status.REFUSED),
+        "unplugged": (Backup, "create", unplugged, "unplugged", Status.NO_KEY),
+    }[mishap]
+    with monkeypatch.context() as patch:
+        patch.setattr(*change)
+        assert cause in backup("create", FILE, "--yes", status=status)
+    assert FILE.read_bytes() == good and sorted(os.listdir()) == [FILE.name, WORDS.name]
+    assert backup("status", "--json")["passkeys_pending"] == 1
+    assert backup("create", FILE, "--yes", "--json")["passkeys_covered"] == 2
+
+
+def test_a_file_that_the_key_counts_on_is_kept_though_its_answer_is_lost(
+    key, backup, passkey, monkeypatch
+):
+    def unheard(self, checksum):
+        confirm(self, checksum)
+        raise ConnectionResetError
+
+    confirm = Backup.confirm
+    verified_passkey(connect(key), ES256, {"id": b"2"})
+    monkeypatch.setattr(Backup, "confirm", unheard)
+    backup("create", FILE, "--yes", status=Status.NO_KEY)
+    assert len(backup_format.read(FILE.read_bytes(), SEED).passkeys) == 2
+
+
+def test_only_a_backup_is_replaced_and_only_when_confirmed(other, backup, passkey):
+    good = FILE.read_bytes()
+    for command in "create", "spare":
+        for taken in WORDS, ".":
+            assert "left alone" in backup(command, taken, "--yes", status=Status.BAD_FILE)
+        assert "cannot write" in backup(command, "no/folder", typed=(), status=Status.BAD_FILE)
+    backup("create", FILE, status=Status.NOT_CONFIRMED)
+    assert FILE.read_bytes() == good
+    Path("link").symlink_to(FILE)
+    backup("create", "link", typed=[PIN, "y"])
+    assert Path("link").is_symlink() and FILE.read_bytes() != good
+
+    backup("spare", "spare")
+    backup("spare", "spare")
+    assert "another recovery key" in backup("spare", "spare", on=other, status=Status.NOT_CONFIRMED)
+
+
+@pytest.mark.parametrize(
+    "history", ["another key's", "unfinished restore", "damage", "deletion", "later version"]
+)
+def test_a_backup_that_may_hold_more_than_the_key_is_kept(
+    nestkey, key, other, backup, passkey, history
+):
+    if history == "another key's":
+        key = other
+        backup("enable", WORDS, on=key)
+        backup("create", "its own", on=key)
+    elif history == "unfinished restore":
+        seal([bytes(32)], [made_up_passkey(b"%d" % it) for it in range(19)])
+        session, pieces = backups.checked(connect(key), FILE.read_bytes(), SEED)
+        session.approve()
+        with suppress(ConnectionError):
+            session.write(pieces, lambda done, _: done == 2 and key.restart())
+    elif history == "damage":
+        key.stop()
+        key.store.write_bytes(
+            store_layout.without(key.store.read_bytes(), store_layout.PASSKEYS[0])
+        )
+        key.start()
+    elif history == "deletion":
+        nestkey("passkeys", "delete", "covered", "--yes", typed=[PIN])
+    else:
+        FILE.write_bytes(b"nestkey-backup\x02 and what a later release writes" * 2)
+    # The owner goes on using the key, so that sizes alone tell nothing.
+    for user in () if history == "deletion" else (b"a", b"b", b"c"):
+        verified_passkey(connect(key), ES256, {"id": user})
+    earlier = FILE.read_bytes()
+    Path(f"{FILE}.1").write_text("taken")
+    assert f"is kept as {FILE}.2" in backup("create", FILE, "--yes", on=key)
+    assert Path(f"{FILE}.2").read_bytes() == earlier != FILE.read_bytes()
+    assert Path(f"{FILE}.1").read_text() == "taken"
+    if history == "damage":
+        nestkey("config", "dismiss-damage", typed=[PIN])
+    assert backup("create", FILE, "--yes", "--json", on=key)["earlier_kept_as"] is None

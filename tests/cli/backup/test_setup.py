@@ -1,0 +1,65 @@
+"""`nestkey backup spare`, `enable` and `disable`."""
+
+import os
+
+import backups
+from backups import FILE, WORDS, seal
+from nestkey.ceremonies.client import log_in, register
+from nestkey.errors import Status
+from rig import (
+    ERR,
+    ES256,
+    connect,
+    refused,
+)
+
+
+def test_the_owner_is_warned_before_the_master_keys_run_out(other, backup):
+    seal(master_keys=[os.urandom(32) for _ in range(9)])
+    backup("restore", FILE, "--words", WORDS)
+    backup("spare", "spare", on=other)
+    assert "last place" in backup("enable", "spare", status=Status.NOT_CONFIRMED)
+    backup("enable", "spare", WORDS, "--yes")
+    backup("create", "full")
+    assert "stays off" in backup("disable", status=Status.NOT_CONFIRMED)
+    backup("enable", WORDS, on=other)
+    assert "Do not reset" in backup("restore", "full", on=other, status=Status.REFUSED)
+    backup("disable", "--yes")
+    assert "stays off" in backup("status")
+
+
+def test_dropping_a_recovery_key_and_disabling_ask_first(nestkey, key, other, backup, passkey):
+    early, _ = register(connect(key), ES256)
+    backup("spare", "spare", on=other)
+    assert "Drop" in backup("enable", "spare", status=Status.NOT_CONFIRMED)
+    assert len(backup("enable", "spare", WORDS, "--json")["recovery_keys"]) == 2
+    assert backup("enable", "spare", "--yes", "--json")["master_keys"] == 2
+    late, _ = register(connect(key), ES256)
+    backup("restore", FILE, "--words", WORDS, on=other)
+    log_in(connect(other), early)
+    with refused(ERR.NO_CREDENTIALS):
+        log_in(connect(other), late)
+
+    assert "last one first" in backup("disable", status=Status.NOT_CONFIRMED)
+    assert not backup("disable", "--yes", "--json")["enabled"]
+    assert "is off" in backup("disable", typed=())
+    assert not register(connect(key), ES256)[1].auth_data.is_backup_eligible()
+    for credential in passkey, early, late:
+        log_in(connect(key), credential)
+
+
+def test_a_key_is_not_its_own_spare_by_a_slip(backup):
+    backup("spare", "spare")
+    assert "lost along with it" in backup("enable", "spare", status=Status.NOT_CONFIRMED)
+
+
+def test_resetting_a_spare_is_warned_of_and_ends_its_recovery_key(nestkey, key, backup):
+    assert "spare" not in nestkey("reset", status=Status.NOT_CONFIRMED)
+    before = backup("spare", "spare", "--json")["fingerprint"]
+    assert "this key is a spare" in nestkey("info")
+    key.restart()
+    shown = nestkey("reset", typed=["y"])
+    assert shown.index("destroys its recovery key") < shown.index("Erase the key")
+    assert "has no PIN" in backup("spare", "new", status=Status.PIN)
+    backups.pinned(key)
+    assert backup("spare", "new", "--json")["fingerprint"] != before
