@@ -117,6 +117,16 @@ def test_a_restored_passkey_logs_in_on_another_key_with_the_same_secret(key, pag
     assert log_in() == (["yes", "yes"], [secret])
 
 
+def test_a_second_factor_can_be_backed_up_though_compatibility_is_on(key, page, user):
+    """Chromium would rather register by U2F than ask for the PIN."""
+    backups.pinned(key)
+    backups.turn_on(key)
+    command = ["config", "compatibility", "on", "--key", str(key.socket)]
+    assert CliRunner().invoke(app, command, f"{PIN}\n").exit_code == 0
+    assert page.press("#register", "name", "ES256", meanwhile=user) == "Registered with ES256."
+    assert re.search(r"\(be\)\s+yes", page.text("figures").lower())
+
+
 def test_an_account_is_upgraded_and_then_refuses_classical_logins(key, browser, page):
     page.press("#register", "demo", "ES256")
     assert page.press("#upgrade") == "Upgraded with hybrid-87."

@@ -2,6 +2,8 @@
 
 import os
 
+from fido2.ctap1 import Ctap1
+
 import backups
 from backups import FILE, WORDS, seal
 from nestkey.ceremonies.client import log_in, register
@@ -63,3 +65,18 @@ def test_resetting_a_spare_is_warned_of_and_ends_its_recovery_key(nestkey, key, 
     assert "has no PIN" in backup("spare", "new", status=Status.PIN)
     backups.pinned(key)
     assert backup("spare", "new", "--json")["fingerprint"] != before
+
+
+def test_with_compatibility_and_backup_u2f_is_not_advertised_but_still_works(nestkey, key, backup):
+    def is_advertised():
+        return "U2F_V2" in connect(key).info.versions
+
+    old = Ctap1(connect(key).device).register(bytes(32), bytes(32))
+    backup("enable", WORDS)
+    assert is_advertised()
+    nestkey("config", "compatibility", "on", typed=[PIN])
+    assert not is_advertised()
+    login = Ctap1(connect(key).device).authenticate(bytes(32), bytes(32), old.key_handle)
+    login.verify(bytes(32), bytes(32), old.public_key)
+    backup("disable", "--yes")
+    assert is_advertised()

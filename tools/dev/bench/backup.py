@@ -35,6 +35,7 @@ _CUTS = (
     (f"{_CORE}/dispatch/mod.rs", "self.transfer.expire(now_ms);", ""),
     (f"{_CORE}/command/reset.rs", "transfer.end();", ""),
     (f"{_CORE}/command/make_credential.rs", "Backup::is_on(vault)?", "false"),
+    (f"{_CORE}/command/get_info.rs", "Backup::is_on(vault) == Ok(true)", "false"),
     (_PANEL, "panel(Panel::begin_long_prompt);", ""),
     (_PANEL, "panel(|panel| panel.held_ms())", "0"),
     # No credential is eligible or backed up, and the compiler can see that.

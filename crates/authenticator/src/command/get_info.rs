@@ -14,6 +14,7 @@ use crate::platform::{Config, Firmware, Transport};
 use crate::policy::credential::{MAX_ID_LEN, master_key};
 use crate::policy::nfc::{self, Nfc};
 use crate::policy::pin;
+use crate::vault::backup::Backup;
 use crate::vault::certificate::Certificate;
 use crate::vault::fields::RelyingParties;
 use crate::vault::passkey::{self, MAX_CRED_BLOB_LEN};
@@ -54,7 +55,7 @@ mod response {
     pub(super) const CONSTANT_MEMBERS: u64 = 21;
 }
 
-/// Compatibility drops the first, and alwaysUv the last.
+/// Compatibility drops the first, and the last goes where clients should not use U2F.
 const VERSIONS: [&str; 4] = ["FIDO_2_3", "FIDO_2_1", "FIDO_2_0", "U2F_V2"];
 /// Advice for clients that send lists in batches. A list is bounded only by the message's size.
 const CREDENTIALS_IN_LIST: usize = 64;
@@ -82,7 +83,10 @@ pub(crate) fn run(
     };
     let nfc_is_on = nfc::offer(vault, config) != Nfc::Off;
     let compatible = settings.is_on(Switch::Compatibility);
-    let end = VERSIONS.len() - usize::from(settings.is_on(Switch::AlwaysUv));
+    // Without makeCredUvNotRqd, Chromium registers by U2F if it can, and no backup holds that.
+    let hides_u2f =
+        settings.is_on(Switch::AlwaysUv) || (compatible && Backup::is_on(vault) == Ok(true));
+    let end = VERSIONS.len() - usize::from(hides_u2f);
     let versions = &VERSIONS[usize::from(compatible)..end];
 
     let mut out = exchange.respond();

@@ -14,6 +14,10 @@ use super::record::{FIRST_FORMAT, Record, Write, copy_exactly};
 use super::{Error, Result, Vault};
 
 const NO_RECOVERY_KEY: Fingerprint = [0; 16];
+/// Among the marks, a bit for each place whose recovery key opens the last backup. Those of empty
+/// places count only while backup is off, when the key has forgotten which keys those were.
+const OPENERS: u8 = 0b111 << FIRST_OPENER;
+const FIRST_OPENER: usize = 2;
 
 #[derive(Clone, Copy)]
 pub(crate) enum Mark {
@@ -139,9 +143,12 @@ impl Backup {
         u16::from(self.len).saturating_sub(self.covered.get().count_ones() as u16)
     }
 
-    /// Whether some backup holds this eligible passkey.
+    /// Whether a backup that the owner can open holds this eligible passkey.
     pub(crate) fn covers_passkey(&self, head: &Head) -> bool {
-        head.attributes.has(Attribute::BackedUp) || head.created <= self.last.counter
+        match head.created <= self.last.counter {
+            true => self.marks & OPENERS != 0,
+            false => head.attributes.has(Attribute::BackedUp),
+        }
     }
 
     /// Adds a master key that only opens credentials, and that some backup holds already.
@@ -169,7 +176,18 @@ impl Backup {
     pub(crate) fn cover(&mut self, moment: Moment, checksum: &[u8; 32]) {
         (self.last, self.last_file) = (moment, [checksum[0], checksum[1]]);
         self.covered.set((1 << self.master_keys().len()) - 1);
-        self.mark(Mark::KeysAreCovered, true);
+        self.marks |= Mark::KeysAreCovered as u8 | OPENERS;
+    }
+
+    /// Notes that the recovery keys are being replaced, but for those in `kept`, which has a bit
+    /// for each place. The others may be lost. So if that leaves none that opens the last backup,
+    /// nothing up to this `counter` is covered any more.
+    pub(crate) fn rely_on(&mut self, kept: u8, drops_one: bool, counter: u32) {
+        let had_opener = self.marks & OPENERS != 0;
+        self.marks &= kept << FIRST_OPENER | !OPENERS;
+        if self.marks & OPENERS == 0 && (had_opener || drops_one) {
+            (self.last.counter, self.covered) = (counter.into(), U16::ZERO);
+        }
     }
 
     /// Each recovery key's place and fingerprint.

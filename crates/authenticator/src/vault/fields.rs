@@ -106,7 +106,7 @@ impl Attributes {
     }
 
     pub(crate) fn with(self, attribute: Attribute, wanted: bool) -> Self {
-        Self(self.0 | (attribute as u8 * u8::from(wanted)))
+        Self(self.0 & !(attribute as u8) | (attribute as u8 * u8::from(wanted)))
     }
 
     pub(crate) fn has(self, attribute: Attribute) -> bool {

@@ -59,3 +59,79 @@ fn a_passkey_that_is_made_during_a_backup_is_not_taken_for_covered() {
         .unwrap();
     assert!(!log_in(&mut key, &meanwhile).unwrap().backed_up && says(&mut key, OUT_OF_DATE));
 }
+
+/// Whether all that the key has is covered. Each way of asking must give the same answer.
+fn covers(key: &mut Key, made: &[Signed]) -> bool {
+    let status = key.backup_status();
+    let listed = bytes(&key.as_owner(LIST_PASSKEYS, None).unwrap(), 1);
+    let mut answers = vec![number(&status, 4) == 0, number(&status, 8) == 0];
+    answers.extend(listed.chunks(18).map(|row| row[17] == 1));
+    answers.extend(made.iter().map(|it| log_in(key, it).unwrap().backed_up));
+    answers.push(key.log_in(&at()).unwrap().backed_up);
+    answers.dedup();
+    assert_eq!(answers.len(), 1);
+    answers[0]
+}
+
+#[test]
+fn a_backup_stops_counting_once_none_of_the_recovery_keys_opens_it() {
+    // The lists that follow a backup for 1 and 2. An empty one turns backup off.
+    let histories: [(&[&[u8]], bool); _] = [
+        (&[&[2, 3]], true),
+        (&[&[1, 2, 3], &[3, 1]], true),
+        (&[&[2, 3, 4]], true),
+        (&[&[]], true),
+        (&[&[3]], false),
+        (&[&[3, 4, 5]], false),
+        (&[&[1, 2, 3], &[3]], false),
+        (&[&[2, 3], &[3, 4]], false),
+        (&[&[], &[3]], false),
+        (&[&[3], &[]], false),
+    ];
+    for (lists, is_covered) in histories {
+        let mut key = Key::with_pin(1);
+        key.enable(&[public_key(1), public_key(2)]).unwrap();
+        let made = [key.enroll(at().passkey(0)), key.enroll(at())];
+        key.create_backup().unwrap();
+        for seeds in lists {
+            let keys: Vec<_> = seeds.iter().map(|&it| public_key(it)).collect();
+            match seeds {
+                [] => drop(key.as_owner(DISABLE, None).unwrap()),
+                _ => key.enable(&keys).unwrap(),
+            }
+        }
+        key.replug();
+        for it in &made {
+            let backed_up = log_in(&mut key, it).unwrap().backed_up;
+            assert_eq!(backed_up, is_covered, "{lists:?}");
+        }
+        key.enable(&[public_key(6)]).unwrap();
+        assert!(!covers(&mut key, &made) && says(&mut key, OUT_OF_DATE));
+        key.create_backup().unwrap();
+        assert!(covers(&mut key, &made));
+    }
+}
+
+#[test]
+fn what_was_restored_stops_counting_in_the_same_way() {
+    for has_own_backup in [false, true] {
+        let (mut key, mut spare) = pair();
+        let made = [key.enroll(at().passkey(0)), key.enroll(at())];
+        spare.restore(&key.create_backup().unwrap()).unwrap();
+        assert!(covers(&mut spare, &made));
+        spare.enable(&[public_key(1)]).unwrap();
+        assert!(
+            made.iter()
+                .all(|it| log_in(&mut spare, it).unwrap().backed_up)
+        );
+        if has_own_backup {
+            spare.create_backup().unwrap();
+        }
+        spare.enable(&[public_key(2)]).unwrap();
+        assert!(!covers(&mut spare, &made));
+
+        let later = key.enroll(at().passkey(1));
+        spare.restore(&key.create_backup().unwrap()).unwrap();
+        assert!(log_in(&mut spare, &later).unwrap().backed_up);
+    }
+}

@@ -10,7 +10,7 @@ use crate::wire::status::Result;
 #[derive(Default)]
 pub(crate) struct Coverage {
     pub(crate) passkeys_covered: u16,
-    /// Eligible, but in no backup yet.
+    /// Eligible, but in no backup that counts.
     pub(crate) passkeys_waiting: u16,
     pub(crate) passkeys_bound: u16,
     pub(crate) recovery_keys: u8,

@@ -39,21 +39,24 @@ pub(crate) fn enable(
         check(vault, key)?;
     }
     let wanted = &fingerprints[..keys.len()];
-    let (mut old, mut kept) = (0, 0);
-    for (_, fingerprint) in backup.recovery_keys() {
-        old += 1;
-        kept += usize::from(wanted.contains(fingerprint));
+    let (mut kept, mut dropped) = (0, 0);
+    for (place, fingerprint) in backup.recovery_keys() {
+        match wanted.contains(fingerprint) {
+            true => kept |= 1 << place,
+            false => dropped += 1,
+        }
     }
-    let keeps_master_key = backup.active().is_some() && kept == old;
+    let keeps_master_key = backup.active().is_some() && dropped == 0;
     let has_room = keeps_master_key || backup.master_keys().len() < MAX_MASTER_KEYS;
     require(has_room, Status::LimitExceeded)?;
     let fresh = &mut Zeroizing::new([0; 32]);
     rng.fill_fresh(&mut **fresh)?;
     prompt.await_long_press()?;
 
+    backup.rely_on(kept, dropped > 0, vault.counter()?);
     // New keys go in free places, so that one write of the record makes the whole change.
     // Where those are too few, the keys that are not wanted go first.
-    if old + wanted.len() - kept > MAX_RECOVERY_KEYS {
+    if dropped + wanted.len() > MAX_RECOVERY_KEYS {
         commit(vault, backup, wanted, fresh)?;
     }
     for (key, fingerprint) in keys.iter().zip(wanted) {
