@@ -53,7 +53,7 @@ def replaceable(path: Path, start: bytes, kind: str) -> bool:
 
 
 class Draft:
-    """A private file beside `path`. If it has been written, it takes that name when the block ends.
+    """A private file beside `path`, which takes that name once it has been written.
 
     It is made at the start, so that a folder that cannot be written to costs the user no effort.
     """
@@ -62,7 +62,6 @@ class Draft:
         self._name = path
         self._target = Path(os.path.realpath(path))
         self._draft = self._target.with_name(f"nestkey-{secrets.token_hex(4)}.partial")
-        self._is_whole = False
 
     def __enter__(self) -> Self:
         try:
@@ -72,23 +71,16 @@ class Draft:
         return self
 
     def write(self, contents: bytes) -> None:
-        """Returns once the contents are on the disk, and have been read back."""
+        """An earlier file stays until the contents are on the disk, and have been read back."""
         _write_checked(self._draft, contents, self._name)
-        self._is_whole = True
-
-    def discard(self) -> None:
-        self._is_whole = False
-
-    def __exit__(self, *_: object) -> None:
-        if not self._is_whole:
-            self._draft.unlink(missing_ok=True)
-            return
         try:
             self._draft.replace(self._target)
         except OSError as error:
-            cause = f"{error.strerror}. What it was to hold is in {self._draft}"
-            raise _cannot_write(self._name, cause) from None
+            raise _cannot_write(self._name, error.strerror) from None
         _sync_folder(self._target.parent)
+
+    def __exit__(self, *_: object) -> None:
+        self._draft.unlink(missing_ok=True)
 
 
 def _create_empty(path: Path) -> None:

@@ -23,12 +23,15 @@ from rig import (
 )
 
 
-@pytest.mark.parametrize("mishap", ["full disk", "bad disk", "bad cable", "unplugged"])
+@pytest.mark.parametrize("mishap", ["full disk", "bad disk", "in use", "bad cable", "unplugged"])
 def test_a_failed_backup_spares_the_good_file_and_covers_nothing(
     key, backup, passkey, monkeypatch, mishap
 ):
     good, create = FILE.read_bytes(), Backup.create
     verified_passkey(connect(key), ES256, {"id": b"2"})
+
+    def busy(*_):
+        raise OSError(errno.EBUSY, os.strerror(errno.EBUSY))
 
     def full(_):
         raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
@@ -43,28 +46,33 @@ def test_a_failed_backup_spares_the_good_file_and_covers_nothing(
     *change, cause, status = {
         "full disk": (os, "fsync", full, "No space left", Status.BAD_FILE),
         "bad disk": (os, "fsync", lambda it: os.ftruncate(it, 9), "other bytes", Status.BAD_FILE),
+        "in use": (os, "replace", busy, "busy", Status.BAD_FILE),
         "bad cable": (Backup, "create", garbled, "damaged on its way", Status.REFUSED),
         "unplugged": (Backup, "create", unplugged, "unplugged", Status.NO_KEY),
     }[mishap]
     with monkeypatch.context() as patch:
         patch.setattr(*change)
-        assert cause in backup("create", FILE, "--yes", status=status)
+        for file in FILE, "new":
+            assert cause in backup("create", file, "--yes", status=status)
     assert FILE.read_bytes() == good and sorted(os.listdir()) == [FILE.name, WORDS.name]
     assert backup("status", "--json")["passkeys_pending"] == 1
     assert backup("create", FILE, "--yes", "--json")["passkeys_covered"] == 2
 
 
-def test_a_file_that_the_key_counts_on_is_kept_though_its_answer_is_lost(
+def test_a_file_that_the_key_counts_on_has_its_name_whatever_happens_next(
     key, backup, passkey, monkeypatch
 ):
     def unheard(self, checksum):
+        # The tool could be killed here.
+        assert FILE.read_bytes().endswith(checksum)
         confirm(self, checksum)
         raise ConnectionResetError
 
-    confirm = Backup.confirm
+    good, confirm = FILE.read_bytes(), Backup.confirm
     verified_passkey(connect(key), ES256, {"id": b"2"})
     monkeypatch.setattr(Backup, "confirm", unheard)
-    backup("create", FILE, "--yes", status=Status.NO_KEY)
+    assert f"kept as {FILE}.1" in backup("create", FILE, "--yes", status=Status.NO_KEY)
+    assert Path(f"{FILE}.1").read_bytes() == good
     assert len(backup_format.read(FILE.read_bytes(), SEED).passkeys) == 2
 
 
@@ -112,7 +120,7 @@ def test_a_backup_that_may_hold_more_than_the_key_is_kept(
     else:
         FILE.write_bytes(b"nestkey-backup\x02 and what a later release writes" * 2)
     # The owner goes on using the key, so that sizes alone tell nothing.
-    for user in () if history == "deletion" else (b"a", b"b", b"c"):
+    for user in b"a", b"b", b"c":
         verified_passkey(connect(key), ES256, {"id": user})
     earlier = FILE.read_bytes()
     Path(f"{FILE}.1").write_text("taken")

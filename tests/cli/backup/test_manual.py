@@ -112,5 +112,6 @@ def test_the_emulators_own_finger_gives_the_long_press(nestkey, image, folder):
             shown = nestkey("backup", "enable", WORDS, "-k", socket, typed=[PIN])
             assert "hold it for 3 seconds" in shown
             assert "Touch the key" in nestkey("backup", "create", FILE, "-k", socket, typed=[PIN])
+            assert "lock it first" in nestkey("backup", "spare", "spare", "-k", socket, typed=[PIN])
         finally:
             key.terminate()

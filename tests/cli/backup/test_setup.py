@@ -80,3 +80,14 @@ def test_with_compatibility_and_backup_u2f_is_not_advertised_but_still_works(nes
     login.verify(bytes(32), bytes(32), old.public_key)
     backup("disable", "--yes")
     assert is_advertised()
+
+
+def test_both_keys_warn_before_they_have_too_many_master_keys_between_them(backup):
+    warning = "at most 10 different ones between them"
+    backup("enable", WORDS)
+    seal(master_keys=[os.urandom(32) for _ in range(4)])
+    assert warning not in backup("restore", FILE, "--words", WORDS) + backup("status")
+    seal(master_keys=[os.urandom(32)])
+    commands = ["restore", FILE, "--words", WORDS], ["enable", WORDS], ["create", "new"]
+    for command in *commands, ["status"], ["spare", "spare"]:
+        assert warning in backup(*command)

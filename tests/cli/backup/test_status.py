@@ -94,3 +94,32 @@ def test_a_spare_that_lost_its_master_key_says_that_its_recovery_key_went_too(ne
     key.start()
     assert "no longer opens earlier backups" in nestkey("info")
     assert backup("spare", "spare", "--yes", "--json")["fingerprint"] != before
+
+
+def test_nothing_is_called_covered_once_its_words_are_replaced(nestkey, backup, passkey):
+    backup("words", "new")
+    assert "create FILE` now" in backup("enable", "new", "--yes")
+    shown = backup("status")
+    assert re.search("Covered +nothing", shown) and "U2F" in shown
+    assert "no backup covers 1 passkey, or the credentials that are not passkeys" in shown
+    assert "not yet" in nestkey("passkeys", "list", typed=[PIN])
+    assert backup("create", FILE, "--yes", "--json")["passkeys_covered"] == 1
+    assert "keep their words" in backup("disable", "--yes")
+    assert "keep their words" in backup("status")
+
+
+def test_a_spare_that_takes_over_is_told_that_it_has_no_backup(nestkey, key, other, backup):
+    def warns():
+        return "lost along with it" in nestkey("info", "-k", other.socket)
+
+    backup("spare", "spare", on=other)
+    backup("enable", "spare", WORDS)
+    backup("create", "for both")
+    backup("enable", "spare", "--yes")
+    backup("create", FILE)
+    assert not warns()
+    assert "Only this key opens" not in backup("restore", "for both", on=other)
+    assert "Only this key opens" in backup("restore", FILE, on=other)
+    assert warns() and "lost along with it" in backup("status", on=other)
+    assert "create FILE` now" in backup("enable", WORDS, on=other)
+    assert not warns()

@@ -40,6 +40,8 @@ TYPED = {
     "numbered lines": "\n".join(f"{n + 1}. {' '.join(WORDS[6 * n :][:6])}" for n in range(4)),
     "two columns": "\n".join(f"{NUMBERED[row]}\t{NUMBERED[row + 12]}" for row in range(12)),
     "a card": "nestkey-main: 24 words, 2031-05-17\n" + "\n".join(NUMBERED) + "\nKeep this safe!",
+    "notes below": "\n".join(NUMBERED) + "\nThese 24 words were written on 5 May, and 31 December",
+    "its fingerprint": "Key 57ab09c1\n" + "\n".join(NUMBERED) + "\nKey 3fa81c77",
     "labelled": "\n".join(f"Word {number}: {word}" for number, word in enumerate(WORDS, 1)),
     "bullets": "\n".join(f"• {word}" for word in WORDS),
     "pasted": "\u200b\xa0".join(WORDS),
@@ -75,6 +77,10 @@ BAD = {
     "word 24, 'aband0n', is not in the list. The nearest is 'abandon'": with_word(24, "aband0n"),
     "word 1, 'zzzzzzzzzzzz', is not": b"z" * 60_000,
     "checksum is wrong": " ".join([WORDS[1], WORDS[0], *WORDS[2:]]).encode(),
+    "'march' both have the number 5": " ".join(
+        [*NUMBERED[:4], "5 act 5 March", *NUMBERED[5:]]
+    ).encode(),
+    "has several recovery keys": SPARE + recovery.PrivateKey(bytes(32)).public.as_file(),
     "word 9 is missing": " ".join(NUMBERED[:8] + NUMBERED[9:]).encode(),
     "24 words, and this has 12": Mnemonic("english").to_mnemonic(bytes(16)).encode(),
     "24 words, and this has 25": " ".join([*WORDS, "zoo"]).encode(),

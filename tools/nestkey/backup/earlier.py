@@ -6,29 +6,50 @@ from pathlib import Path
 
 from nestkey import files
 from nestkey.backup import file as backup_file
-from nestkey.backup.file import BackupFile
+from nestkey.backup.file import PASSKEY_LEN, BackupFile
 from nestkey.device.backup import State
 from nestkey.errors import Failure
 
 
-def why_keep(contents: bytes, new: BackupFile, state: State, is_damaged: bool) -> str | None:
+def replace(file: Path, draft: files.Draft, contents: bytes) -> Path | None:
+    """Write `file` through its draft. What it held, if anything, is first copied to a new name."""
+    if not files.replaceable(file, backup_file.MAGIC, "a backup"):
+        draft.write(contents)
+        return None
+    names = (file.with_name(f"{file.name}.{number}") for number in count(1))
+    kept = next(name for name in names if not os.path.lexists(name))
+    files.create_private(kept, _read(file))
+    try:
+        draft.write(contents)
+    except Failure:
+        kept.unlink()
+        raise
+    return kept
+
+
+def put_back(file: Path, kept: Path | None) -> None:
+    """Undo `replace`."""
+    if kept:
+        with files.Draft(file) as draft:
+            draft.write(_read(kept))
+    (kept or file.resolve()).unlink()
+
+
+def why_keep(kept: Path, new: BackupFile, state: State, is_damaged: bool) -> str | None:
     """Why it may hold what `new` lacks. `state` is from before the key made that."""
     try:
-        earlier = backup_file.parse(contents, "")
+        earlier = backup_file.read(kept)
     except Failure:
         return "it is damaged, or is from a later nestkey"
     if not state.is_last_backup(earlier.checksum):
         return "it is not the last backup that this key made"
     if is_damaged:
         return "the key has lost something to damage, as `nestkey info` says"
-    if earlier.plaintext_len > new.plaintext_len:
-        return "it holds more than the key does now"
+    # New passkeys must not make up for those that have gone.
+    if earlier.passkeys_len > new.passkeys_len - PASSKEY_LEN * state.passkeys_pending:
+        return "it may hold a passkey or a large blob that the key no longer has"
     return None
 
 
-def keep(file: Path, contents: bytes) -> Path:
-    """Write them beside `file`, under a new name."""
-    names = (file.with_name(f"{file.name}.{number}") for number in count(1))
-    kept = next(name for name in names if not os.path.lexists(name))
-    files.create_private(kept, contents)
-    return kept
+def _read(file: Path) -> bytes:
+    return files.read(file, backup_file.MAX_FILE_BYTES, "a backup")

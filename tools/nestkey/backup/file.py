@@ -12,6 +12,8 @@ MAGIC = b"nestkey-backup"
 VERSION = 1
 MAX_RECOVERY_KEYS = 3
 FINGERPRINT_LEN = 16
+#: Without its large blob.
+PASSKEY_LEN = 380
 MAX_FILE_BYTES = 4 * files.MIB
 
 _SEALED_KEY_LEN, _LENGTH_LEN, _TAG_LEN, _CHECKSUM_LEN = 1168, 2, 16, 32
@@ -27,8 +29,9 @@ class BackupFile:
     checksum: bytes
 
     @property
-    def plaintext_len(self) -> int:
-        return sum(len(piece) - _TAG_LEN for piece in self.pieces)
+    def passkeys_len(self) -> int:
+        """The bytes that the passkeys take, with their large blobs."""
+        return sum(len(piece) - _TAG_LEN for piece in self.pieces[1:])
 
 
 def assemble(header: bytes, pieces: list[bytes]) -> bytes:

@@ -100,6 +100,8 @@ def _read(path: Path) -> PublicKey | PrivateKey:
     if contents.startswith(_DOCUMENTS):
         raise Failure(f"{path} is a formatted document. Save it as plain text.", Status.BAD_FILE)
     text = contents.decode(json.detect_encoding(contents), "replace")
+    if len(_ANY_LABEL.findall(text)) > 1:
+        raise Failure(f"{path} has several recovery keys. Give a file to each.", Status.BAD_FILE)
     if label := _ANY_LABEL.search(text):
         return _spare(path, label[0], text[label.end() :])
     try:

@@ -7,6 +7,7 @@ from difflib import get_close_matches
 from mnemonic import Mnemonic
 
 COUNT = 24
+_NUMBERS = range(1, COUNT + 1)
 #: A word's first four letters tell it from all others, and metal plates have room for no more.
 _ABBREVIATION = 4
 #: A digit inside a word is a slip of the finger, and so is kept as a part of it.
@@ -51,21 +52,36 @@ def _positions(text: str) -> list[tuple[int, str]]:
     plain = unicodedata.normalize("NFKC", text).casefold()
     visible = "".join(char for char in plain if unicodedata.category(char) != "Cf")
     found: list[tuple[str, str]] = _NUMBERED_WORD.findall(visible)
-    numbered = {int(number): word for number, word in found if number}
-    if numbered.keys() == set(range(1, COUNT + 1)):
-        return sorted(numbered.items())
+    numbered: dict[int, list[str]] = {}
+    for number, word in found:
+        if number:
+            numbered.setdefault(int(number), []).append(word)
+    if all(number in numbered for number in _NUMBERS):
+        return [(number, _choose(numbered[number], number)) for number in _NUMBERS]
     if not found or len(numbered) < len(found):
         return [(position, word) for position, (_, word) in enumerate(found, 1)]
     missing = [number for number in range(1, max(numbered)) if number not in numbered]
     if missing and len(numbered) < COUNT:
         raise BadWords(f"word {missing[0]} is missing")
-    return sorted(numbered.items())
+    return [(number, word) for number, [word] in sorted(numbered.items())]
+
+
+def _choose(candidates: list[str], position: int) -> str:
+    """A note can have a number too, as in "24 words" or "5 March"."""
+    listed = sorted({whole for word in candidates if (whole := _listed(word))})
+    if len(listed) > 1:
+        both = f"'{listed[0]}' and '{listed[1]}'"
+        raise BadWords(f"{both} both have the number {position}. Remove any other text")
+    return listed[0] if listed else candidates[-1]
+
+
+def _listed(word: str) -> str | None:
+    whole = _ENGLISH.expand_word(word) if len(word) >= _ABBREVIATION else word
+    return whole if whole in _ENGLISH.wordlist else None
 
 
 def _known(word: str, position: int) -> str:
-    if word in _ENGLISH.wordlist:
-        return word
-    if len(word) >= _ABBREVIATION and (whole := _ENGLISH.expand_word(word)) != word:
+    if whole := _listed(word):
         return whole
     shown = word[:_LONGEST_SHOWN]
     [nearest] = get_close_matches(shown, _ENGLISH.wordlist, n=1, cutoff=0)

@@ -30,12 +30,17 @@ def status(_yes: YesOption = False, path: KeyOption = None, as_json: JsonOption 
     if facts["master_keys"]:
         notes += [f"A master key stands for credentials that are not passkeys: {report.OTHERS}."]
         notes += [f"The key has {state.master_keys} of the {state.master_key_capacity} that fit."]
+    notes += report.crowding(facts)
+    if state.enabled:
+        notes += [report.NOT_U2F]
+    elif state.passkeys_covered or state.master_keys > state.master_keys_pending:
+        notes += [report.EARLIER_KEYS]
     if not (state.enabled or state.has_room_for_a_master_key):
         notes += [f"Backup is off. {report.STAYS_OFF}"]
     elif not state.enabled:
         notes += ["`nestkey backup enable` turns backup on, for the credentials made after that."]
         if state.passkeys_pending or state.master_keys_pending:
             notes += ["A backup that you make then also holds what is not covered yet."]
-    elif advice := report.what_to_do(facts):
+    if advice := report.what_to_do(facts):
         notes += [" ".join(advice)]
     show(as_json, facts, [*table(report.rows(facts)), "", *notes])

@@ -7,7 +7,7 @@ import typer
 from fido2.ctap import STATUS
 
 from nestkey import files
-from nestkey.backup import recovery
+from nestkey.backup import recovery, report
 from nestkey.backup.file import MAX_RECOVERY_KEYS
 from nestkey.backup.report import STAYS_OFF, counted
 from nestkey.cli.backup_key import ON_TRIAL, explaining, require_backup, session
@@ -22,7 +22,8 @@ TOO_LATE = "a key takes recovery keys only within 10 seconds of being plugged in
 _ENABLE_REFUSALS = {
     ERR.INVALID_PARAMETER: ("the key refuses one of these as a recovery key.", Status.BAD_FILE),
     ERR.LIMIT_EXCEEDED: (
-        "this change takes a new master key, and the key has no room for another.",
+        "this change takes a new master key, and the key has no room for another. While backup is "
+        "on, it can still take more recovery keys, but it cannot drop one.",
         Status.REFUSED,
     ),
     ERR.USER_ACTION_TIMEOUT: (
@@ -61,7 +62,7 @@ def spare(
     """
     earlier = files.replaceable(file, recovery.LABEL.encode(), "a spare's recovery key")
     with files.Draft(file) as draft, open_key(path) as key:
-        require_backup(key)
+        state = require_backup(key)
         with explaining({ERR.NOT_ALLOWED: ON_TRIAL}):
             public = recovery.PublicKey(session(key).recovery_key(as_spare=True))
         if earlier and file.read_bytes() != public.as_file():
@@ -72,6 +73,11 @@ def spare(
         "Give this file to `nestkey backup enable` on your main key. Keep the spare's PIN safe: "
         "resetting the spare destroys its recovery key."
     )
+    if key.description and key.description.tier == "evaluation":
+        tell(
+            "So does locking it, which erases it. If you mean to, lock it first and run this again."
+        )
+    tell(*report.crowding(state.as_json()))
 
 
 def enable(
@@ -106,19 +112,21 @@ def enable(
     run_in_time(path, prepare, request, TOO_LATE)
     now = states[-1]
     show(as_json, now.as_json(), [f"Backup is on, for {counted(len(keys), 'recovery key')}."])
+    tell(*report.crowding(now.as_json()))
+    if states[0].master_keys and now.out_of_date:
+        tell(
+            "Run `nestkey backup create FILE` now. An earlier backup opens only with the "
+            "recovery keys that it was made for, so keep one of those until you have."
+        )
     if states[0].enabled:
-        if now.out_of_date:
-            tell(
-                "Run `nestkey backup create FILE` now. An earlier backup opens only with the "
-                "recovery keys that it was made for, so keep one of those until you have."
-            )
         return
     if bound := now.passkeys_device_bound:
         tell(f"No backup can hold the {counted(bound, 'passkey')} made while backup was off.")
     tell(
-        "Only credentials that are made with backup on can be backed up. So wherever you use this "
-        "key already, keep another way in, remove the key and register it again. Then run "
-        "`nestkey backup create FILE`."
+        "Only credentials that are made with backup on can be backed up. So wherever you "
+        "registered this key while it was off, keep another way in, remove the key and register it "
+        "again. Then run `nestkey backup create FILE`.",
+        report.NOT_U2F,
     )
 
 
@@ -140,7 +148,7 @@ def disable(yes: YesOption = False, path: KeyOption = None, as_json: JsonOption 
             )
             session(key).disable()
             state = require_backup(key)
-    show(as_json, state.as_json(), ["Backup is off. Earlier backups can still be restored."])
+    show(as_json, state.as_json(), [f"Backup is off. {report.EARLIER_KEYS}"])
 
 
 def _read_distinct(sources: list[Path]) -> dict[recovery.PublicKey, Path]:

@@ -55,13 +55,15 @@ def create(
         with explaining(_INTERRUPTED), _bar("Backing up") as on_progress:
             contents = backup_file.assemble(*backup.create(on_progress))
         new = backup_file.parse(contents, "what the key sent")
-        kept = _keep_earlier(file, new, key, before) if replaces else None
-        draft.write(contents)
+        # The key counts on the file from `confirm` on, so it must have its name by then.
+        kept = earlier.replace(file, draft, contents)
         with explaining(_INTERRUPTED):
-            _confirm(backup, new.checksum, draft)
+            _confirm(backup, new.checksum, file, kept)
+        kept = kept and _keep_if_needed(kept, file, new, key, before)
         state = require_backup(key)
     holds = counted(state.passkeys_covered, "passkey")
     lines = [f"{file} holds {holds}, and covers the other credentials made with backup on."]
+    lines += [report.NOT_U2F]
     show(
         as_json,
         {"file": str(file), "earlier_kept_as": kept and str(kept), **state.as_json()},
@@ -69,6 +71,7 @@ def create(
     )
     if bound := state.passkeys_device_bound:
         tell(f"It lacks {counted(bound, 'passkey')} made with backup off: `nestkey passkeys list`.")
+    tell(*report.crowding(state.as_json()))
 
 
 def restore(
@@ -104,12 +107,18 @@ def restore(
                 done = backup.write(contents.pieces, on_progress)
         state = require_backup(key)
     show(as_json, asdict(done), _outcome(done))
+    if list(contents.sealed_keys) == [own.fingerprint]:
+        tell(
+            f"Only this key opens {file}, so that file is no help if this key is lost too. It "
+            "needs a backup of its own, for another recovery key."
+        )
     if not (state.enabled or state.has_room_for_a_master_key):
         tell(f"Backup is off on this key. {report.STAYS_OFF}")
     elif not state.enabled:
         tell("Backup is off on this key. Turn it on before you register it anywhere new.")
     elif advice := report.what_to_do(state.as_json()):
         tell(" ".join(advice))
+    tell(*report.crowding(state.as_json()))
 
 
 def _require_ready(state: State) -> None:
@@ -119,12 +128,11 @@ def _require_ready(state: State) -> None:
         raise Failure(f"no backup was made. {' '.join(report.RECOVERY_KEY_DAMAGED)}")
 
 
-def _keep_earlier(file: Path, new: BackupFile, key: Key, state: State) -> Path | None:
-    contents = files.read(file, backup_file.MAX_FILE_BYTES, "a backup")
+def _keep_if_needed(kept: Path, file: Path, new: BackupFile, key: Key, state: State) -> Path | None:
     is_damaged = bool(key.description and key.description.damaged)
-    if not (cause := earlier.why_keep(contents, new, state, is_damaged)):
+    if not (cause := earlier.why_keep(kept, new, state, is_damaged)):
+        kept.unlink()
         return None
-    kept = earlier.keep(file, contents)
     tell(
         f"The earlier {file} is kept as {kept}, since {cause}. If you still need what it holds, "
         "restore it and make a new backup. Otherwise delete it."
@@ -132,15 +140,18 @@ def _keep_earlier(file: Path, new: BackupFile, key: Key, state: State) -> Path |
     return kept
 
 
-def _confirm(backup: Backup, checksum: bytes, draft: files.Draft) -> None:
+def _confirm(backup: Backup, checksum: bytes, file: Path, kept: Path | None) -> None:
     # The key may count on the file even if its answer is lost, so only a refusal discards it.
     try:
         backup.confirm(checksum)
-    except CtapError as error:
-        if error.code != ERR.INTEGRITY_FAILURE:
-            raise
-        draft.discard()
-        raise Failure("the backup was damaged on its way here. Run this again.") from None
+    except BaseException as error:
+        if isinstance(error, CtapError) and error.code == ERR.INTEGRITY_FAILURE:
+            earlier.put_back(file, kept)
+            raise Failure("the backup was damaged on its way here. Run this again.") from None
+        tell(f"{file} is written, but the key has not confirmed it. Run this again.")
+        if kept:
+            tell(f"The earlier file is kept as {kept}.")
+        raise
 
 
 def _open(contents: BackupFile, file: Path, words: Path) -> bytes:

@@ -107,6 +107,7 @@ def check_options(board: Board, locked: bool, update_key: Path | None, erase: bo
 
 def _ask_to_erase(board: Board, locked: bool, yes: bool) -> None:
     tell("This erases the whole chip. Every credential on it is lost for good.")
+    tell("If it is a spare, so is its recovery key, which may be all that opens your backups.")
     if board.has_factory_bootloader:
         tell("It also removes the factory bootloader, and only a probe can put that back.")
     if warning := board.flashing.get("erase_warning"):

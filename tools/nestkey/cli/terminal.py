@@ -29,7 +29,8 @@ def printable(text: str) -> str:
 
 def tell(*lines: str) -> None:
     """Progress or advice."""
-    print(*map(printable, lines), sep="\n", file=sys.stderr, flush=True)
+    for line in lines:
+        print(printable(line), file=sys.stderr, flush=True)
 
 
 def show(as_json: bool, result: object, lines: Iterable[str]) -> None:
