@@ -22,14 +22,29 @@ from locked_key import (
 )
 from nestkey import boards
 from nestkey.device.vendor import describe
-from nestkey.emulator import PowerCut
+from nestkey.emulator import EmulatedKey, PowerCut
 from nestkey.emulator.cpu import RAM_START
 from nestkey.flashing import images
 from nestkey.update import keys, transfer
 from nestkey.update.locking import provision
 from nestkey.update.package import Package, header_of
 from nestkey.update.transfer import Standing
-from rig import ERR, PERMISSION, PIN, STORE, connect, flipped, refused, replug, token
+from rig import (
+    ERR,
+    HYBRID_87,
+    PERMISSION,
+    PIN,
+    STORE,
+    connect,
+    flipped,
+    login_request,
+    refused,
+    replug,
+    token,
+    verified_login,
+    verified_passkey,
+)
+from tapping import message, tap, with_nfc
 from thumb import SPIN, setting
 
 BOARD = "nrf52840dk"
@@ -100,6 +115,21 @@ def test_a_sound_image_confirms_itself_only_once_a_host_has_configured_it(locked
     assert is_kept(key)
     assert key.chip.stack_top - RAM_START - key.worst_stack >= 1024
     assert transfer.standing(replug(key).device) is Standing.CONFIRMED
+
+
+def test_an_image_on_trial_serves_a_reader_and_no_tap_confirms_it(locked, rollback, image):
+    store = with_nfc(EmulatedKey(image)).flash[STORE]
+    key = board(locked.folder, with_store(rollback.sound_trial, store))
+    key.unplug()
+    assert key.wait_until(lambda: key.chip.nfct.is_enabled, 20_000)
+    credential, _ = verified_passkey(tap(key), HYBRID_87)
+    key.tap()
+    assert confirmation(key) is None
+    key.reader.send(message(login_request(credential)))
+    key.plug()
+    assert key.reader.receive()[0] == ERR.SUCCESS
+    assert is_kept(key)
+    verified_login(tap(key), credential, discover=True)
 
 
 @pytest.mark.parametrize("part", CONSTANTS)

@@ -33,7 +33,7 @@ from rig import (
     verified_login,
     verified_passkey,
 )
-from tapping import set_nfc, tap
+from tapping import message, set_nfc, tap
 
 BOARD = "nrf52840dk"
 NEWER, NEWER_TEXT = 0x630000, "99.0.0"
@@ -115,6 +115,33 @@ def restart(key):
     """Runs until the key has reset itself."""
     resets = len(key.chip.resets)
     assert key.wait_until(lambda: len(key.chip.resets) > resets, 1000)
+
+
+def test_a_reader_that_comes_during_an_update_is_answered_and_does_not_stop_it(bench):
+    key, (credential, _) = bench.key(), bench.made[2]
+    ctap = connect(key)
+    set_nfc(ctap, True)
+    key.wait(100)
+    air, counters = key.reader.air, []
+
+    def ask_in_an_erase(_):
+        if key.chip.flash.operations[-1].erases and air.has_field and not air.frames:
+            key.reader.send(message(b"\x04"))
+
+    def between_pages(_):
+        if counters:
+            assert key.reader.receive() == bytes([ERR.CHANNEL_BUSY, 0x90, 0x00])
+        counters.append(log_in(tap(key), credential).auth_data.counter)
+        key.tap()
+        air.frames.clear()
+
+    key.chip.flash.watchers.append(ask_in_an_erase)
+    package = Package.sign(bench.signer, BOARD, NEWER, bench.image[: 3 * transfer.PAGE])
+    granted = token(ctap, PERMISSION.AUTHENTICATOR_CFG)
+    transfer.install(ctap.device, package, granted, on_progress=between_pages)
+    assert len(set(counters)) == 3 and transfer.standing(ctap.device) is transfer.Standing.UNDECIDED
+    restart(key)
+    assert not key.chip.nfct.is_enabled and key.chip.faults == []
 
 
 def cut_and_recover(bench, flash, operations, seed):

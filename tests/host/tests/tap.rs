@@ -1,6 +1,6 @@
 //! The owner's NFC switch, what a tap allows, and what the two transports keep from each other.
 
-use nestkey_authenticator::{Config, Nfc, Transport};
+use nestkey_authenticator::{Config, Nfc};
 use nestkey_host_tests::client::{Ceremony, Client};
 use nestkey_host_tests::key::{ANTENNA, Key};
 use nestkey_host_tests::map;
@@ -12,6 +12,8 @@ use nestkey_store::sim::SimFlash;
 const PIN: &str = "1234";
 const UNSUPPORTED_OPTION: u8 = 0x2B;
 const DESCRIBE: u8 = 0x50;
+
+static ALWAYS_ON: Config = ANTENNA.with_nfc_always_on();
 
 fn offer(key: &mut Key) -> Nfc {
     key.run(None, |key, platform| key.nfc(platform))
@@ -87,10 +89,7 @@ fn a_key_with_no_antenna_has_no_nfc_whatever_its_store_says() {
 
 #[test]
 fn a_test_key_can_have_nfc_on_with_no_pin() {
-    static CONFIG: Config = Config::DEFAULT
-        .with_transports(&[Transport::Usb, Transport::Nfc])
-        .with_nfc_always_on();
-    let mut key = Key::new(0).with_config(&CONFIG);
+    let mut key = Key::new(0).with_config(&ALWAYS_ON);
     assert_eq!(key.turn_nfc(false, None), Err(UNSUPPORTED_OPTION));
     key.command(RESET, None).unwrap();
     assert_eq!(listed(&mut key)[0], names(&["usb", "nfc"]));
@@ -295,5 +294,87 @@ fn neither_the_other_transport_nor_the_next_tap_goes_on_with_unfinished_work() {
         let token = key.token(2, PIN, 0x10, None).unwrap();
         let written = key.write_fragment(&[0; 20], 20, 100, Some(&token));
         assert_eq!(written.err(), (!goes_on).then_some(INVALID_SEQ));
+    }
+}
+
+#[test]
+fn a_reader_that_switches_its_field_gets_a_burst_of_signatures_and_then_three_a_minute() {
+    let (mut key, ceremony) = (tapped(), Ceremony::at("a.example"));
+    let id = key.register(&ceremony).unwrap().id;
+    let login = ceremony.clone().listing(&id);
+    let mut round = 0;
+    let mut signs = |key: &mut Key| {
+        key.tap();
+        round += 1;
+        match round % 3 {
+            0 => key.register(&ceremony).is_ok(),
+            1 => key.log_in(&login).is_ok(),
+            _ => key.u2f_log_in("a.example", &id, 0x03).is_some(),
+        }
+    };
+    assert_eq!((1..610).filter(|_| signs(&mut key)).count(), 599);
+    let each_second = (0..60).filter(|_| {
+        key.wait(1000);
+        signs(&mut key)
+    });
+    assert_eq!(each_second.count(), 3);
+
+    // The owner's PIN waits over neither transport, and a refused tap is good once its turn comes.
+    let began_ms = key.world().now_ms;
+    for over_nfc in [false, true] {
+        key.over_nfc = over_nfc;
+        key.token(2, PIN, Token::MANAGE, None).unwrap();
+    }
+    assert_eq!(key.log_in(&login).err(), Some(UP_REQUIRED));
+    assert_eq!(key.world().now_ms, began_ms);
+    key.wait(20_000);
+    assert!(key.log_in(&login).unwrap().present);
+}
+
+/// Registers a passkey with the PIN on a tap of its own, and gives the time that it took.
+fn tap_for_a_passkey(key: &mut Key, user: u16) -> u64 {
+    let began_ms = key.world().now_ms;
+    key.tap();
+    let token = key.token(2, PIN, Token::MAKE_CREDENTIAL, None).unwrap();
+    let ceremony = Ceremony::at("a.example").passkey(user).with(&token);
+    key.register(&ceremony).unwrap();
+    key.world().now_ms - began_ms
+}
+
+#[test]
+fn taps_earn_no_writes_and_their_passkeys_are_slowed_after_a_burst() {
+    let mut key = tapped();
+    key.replug();
+    assert!((0..150).all(|user| tap_for_a_passkey(&mut key, user) == 0));
+    assert_eq!(tap_for_a_passkey(&mut key, 150), 4 * 20_000);
+}
+
+#[test]
+fn each_of_a_taps_assertions_counts_against_the_reader_alone() {
+    let mut key = tapped();
+    (0..20).for_each(|user| _ = tap_for_a_passkey(&mut key, user));
+    key.replug();
+    key.tap();
+    key.register(&Ceremony::at("b.example")).unwrap();
+    let mut assertions = vec![];
+    for _ in 0..30 {
+        key.tap();
+        assertions.push(key.log_in(&Ceremony::at("a.example")).err());
+        assertions.extend((1..20).map(|_| key.next_assertion().err()));
+    }
+    assert_eq!(assertions.pop(), Some(Some(UP_REQUIRED)));
+    assert_eq!(assertions, [None; 599]);
+    key.over_nfc = false;
+    key.token(2, PIN, Token::MANAGE, None).unwrap();
+    assert_eq!(key.world().now_ms, 0);
+}
+
+#[test]
+fn a_test_keys_taps_are_never_slowed() {
+    let mut key = tapped().with_config(&ALWAYS_ON);
+    assert!((0..160).all(|user| tap_for_a_passkey(&mut key, user % 2) == 0));
+    for _ in 0..610 {
+        key.tap();
+        key.register(&Ceremony::at("a.example")).unwrap();
     }
 }

@@ -91,7 +91,7 @@ pub(crate) fn next(
     };
     let len = assertion.write(vault, rng, prompt, exchange.buffer)?;
     if session.flags.present {
-        prompt.throttle(1)?;
+        prompt.throttle_signature()?;
     }
     release(vault, session, credential).map(|()| len)
 }

@@ -58,6 +58,9 @@ const MAX_STATEMENT_HEAD_LEN: usize = b"\x03\xa2\x63alg\x3a....\x63sig\x59..".le
 /// Where a certificate is made, counted from the start of the signature before it.
 const CERTIFICATE_OFFSET: usize = ES256.max_signature_len + b"\x63x5c\x81\x59..".len();
 
+/// A new passkey's record, and the store's list of records.
+const PASSKEY_WRITES: usize = 2;
+
 /// All that is left of the request once it has been approved.
 struct Job {
     client_data_hash: [u8; 32],
@@ -90,6 +93,9 @@ pub(crate) fn run(
     auth.token.use_up();
 
     // Step 17.
+    if job.credential.slot.is_some() {
+        prompt.throttle_unless_pressed(PASSKEY_WRITES)?;
+    }
     passkey.head.created.set(vault.increment_counter()?);
     if let Some(slot) = job.credential.slot {
         passkey.save(vault, slot)?;

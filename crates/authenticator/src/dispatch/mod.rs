@@ -272,11 +272,10 @@ impl Authenticator {
         let link = &SharedLink::new(platform.link);
         let keepalive = &|| _ = link.checkpoint(Activity::Processing);
         let (user, clock) = (&mut *platform.user, &mut *platform.clock);
-        let timeout_ms = self.config.press_timeout_ms;
         work(&mut Loan {
             vault: Vault::new(platform.records, keepalive),
             rng: Rng::new(&mut self.drbg, platform.entropy),
-            prompt: Prompt::new(&mut self.presence, link, user, clock, timeout_ms),
+            prompt: Prompt::new(&mut self.presence, link, user, clock, self.config),
             auth: &mut self.auth,
             session: &mut self.session,
             upload: &mut self.upload,

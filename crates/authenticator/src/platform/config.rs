@@ -43,7 +43,8 @@ impl Config {
 
     /// Keeps NFC on whether or not there is a PIN, for a test key. It must be among the transports.
     ///
-    /// Whoever comes near such a key before its owner has set a PIN can set one.
+    /// Whoever comes near such a key before its owner has set a PIN can set one. Its taps also count
+    /// as presses against the limit on writes, so a reader can wear its flash out.
     #[must_use]
     pub const fn with_nfc_always_on(self) -> Self {
         Self {

@@ -2,7 +2,7 @@
 //! gets keepalives meanwhile, and can cancel.
 
 use super::throttle::Throttle;
-use crate::platform::{Activity, Clock, SharedLink, User};
+use crate::platform::{Activity, Clock, Config, SharedLink, User};
 use crate::wire::status::{Result, Status, require};
 
 /// How often a wait looks at the button and the link.
@@ -18,6 +18,9 @@ const LONG_PRESS_MS: u32 = 3_000;
 /// What prompts remember from one command to the next.
 pub(crate) struct Presence {
     throttle: Throttle,
+    /// For the signatures that taps approve, each of which may write the counter. It is apart from
+    /// the other, so that a stranger's taps cannot make the owner's PIN wait.
+    tap_throttle: Throttle,
     /// The first moment at which the key no longer counts as just plugged in.
     window_ends_ms: u64,
     /// A digest of the U2F request that is waiting for a press, so that no other one can use it.
@@ -31,6 +34,7 @@ impl Presence {
     pub(crate) const fn new() -> Self {
         Self {
             throttle: Throttle::new(),
+            tap_throttle: Throttle::new(),
             window_ends_ms: PLUG_WINDOW_MS + 1,
             u2f_request: [0; 32],
             u2f_deadline_ms: 0,
@@ -57,7 +61,7 @@ pub(crate) struct Prompt<'a> {
     link: &'a SharedLink<'a>,
     user: &'a mut dyn User,
     clock: &'a mut dyn Clock,
-    timeout_ms: u32,
+    config: &'a Config,
     /// When the wait for a press times out. Zero unless this command is asking for one.
     deadline_ms: u64,
 }
@@ -68,14 +72,14 @@ impl<'a> Prompt<'a> {
         link: &'a SharedLink<'a>,
         user: &'a mut dyn User,
         clock: &'a mut dyn Clock,
-        timeout_ms: u32,
+        config: &'a Config,
     ) -> Self {
         Self {
             presence,
             link,
             user,
             clock,
-            timeout_ms,
+            config,
             deadline_ms: 0,
         }
     }
@@ -104,7 +108,7 @@ impl<'a> Prompt<'a> {
     pub(crate) fn begin(&mut self) -> Result<()> {
         if self.deadline_ms == 0 && self.has_button() {
             self.presence.u2f_deadline_ms = 0;
-            self.deadline_ms = self.now_ms() + u64::from(self.timeout_ms.max(1));
+            self.deadline_ms = self.now_ms() + u64::from(self.config.press_timeout_ms.max(1));
             self.user.begin_prompt();
         }
         self.checkpoint()
@@ -149,7 +153,8 @@ impl<'a> Prompt<'a> {
     pub(crate) fn await_long_press(&mut self) -> Result<()> {
         require(self.has_button(), Status::NotAllowed)?;
         self.presence.u2f_deadline_ms = 0;
-        self.deadline_ms = self.now_ms() + u64::from(self.timeout_ms) + u64::from(LONG_PRESS_MS);
+        let timeout_ms = u64::from(self.config.press_timeout_ms) + u64::from(LONG_PRESS_MS);
+        self.deadline_ms = self.now_ms() + timeout_ms;
         self.user.begin_long_prompt();
         while self.user.held_ms() < LONG_PRESS_MS {
             require(self.now_ms() < self.deadline_ms, Status::UserActionTimeout)?;
@@ -193,11 +198,43 @@ impl<'a> Prompt<'a> {
         Ok(())
     }
 
+    /// As [`Self::throttle`], for writes that the user's presence has approved. A press pays for
+    /// them. A tap does not, since software can switch a reader's field.
+    pub(crate) fn throttle_unless_pressed(&mut self, writes: usize) -> Result<()> {
+        match self.is_by_hand() {
+            true => Ok(()),
+            false => self.throttle(writes),
+        }
+    }
+
+    /// Comes before each further signature that one press or tap approves. A reader is refused
+    /// rather than kept waiting, since USB would wait with it.
+    pub(crate) fn throttle_signature(&mut self) -> Result<()> {
+        match self.is_by_hand() {
+            true => self.throttle(1),
+            false => require(self.spend_signature(), Status::UpRequired),
+        }
+    }
+
     fn has_button(&self) -> bool {
         self.link.transport().has_button()
     }
 
+    /// Whether presence takes a hand. A test key's taps pass for that, as its presses do.
+    fn is_by_hand(&self) -> bool {
+        self.has_button() || self.config.nfc_always_on
+    }
+
+    fn spend_signature(&mut self) -> bool {
+        let now_ms = self.now_ms();
+        self.presence.tap_throttle.try_spend(now_ms)
+    }
+
+    /// A tap that the throttle refuses is not spent, so the reader can ask again.
     fn take_tap(&mut self) -> bool {
+        if !self.is_by_hand() {
+            return self.link.has_tap() && self.spend_signature() && self.link.take_tap();
+        }
         let tapped = self.link.take_tap();
         if tapped {
             self.presence.throttle.note_press();

@@ -1,5 +1,5 @@
-//! Slows writes that need no press, so that a host cannot wear the flash out. docs/store.md has
-//! the arithmetic.
+//! Slows writes that need no press, so that neither a host nor a reader can wear the flash out.
+//! docs/store.md has the arithmetic.
 
 /// The writes that go through with no delay.
 const BURST: u64 = 600;
@@ -25,6 +25,15 @@ impl Throttle {
 
     pub(super) fn spend(&mut self, writes: usize, now_ms: u64) {
         self.even_at_ms = self.even_at_ms.max(now_ms) + writes as u64 * WRITE_MS;
+    }
+
+    /// Spends one write, or says false if it is not due yet.
+    pub(super) fn try_spend(&mut self, now_ms: u64) -> bool {
+        let is_due = now_ms >= self.due_ms(1);
+        if is_due {
+            self.spend(1, now_ms);
+        }
+        is_due
     }
 
     pub(super) fn note_press(&mut self) {
