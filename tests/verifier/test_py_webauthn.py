@@ -14,6 +14,7 @@ from webauthn.helpers import (
 )
 from webauthn.helpers.exceptions import (
     InvalidAuthenticationResponse,
+    InvalidJSONStructure,
     InvalidRegistrationResponse,
     WebAuthnException,
 )
@@ -133,6 +134,20 @@ def test_the_import_alone_offers_and_accepts_the_hybrids_and_the_librarys_defaul
         assert inspect.signature(getattr(adapter, name)) == inspect.signature(
             getattr(webauthn, name)
         )
+
+
+def test_options_that_a_site_keeps_between_requests_come_back_whole():
+    made = adapter.generate_registration_options(rp_id="example.org", rp_name="E", user_name="a")
+    kept = webauthn.options_to_json(made)
+    for form in kept, json.loads(kept):
+        options = adapter.parse_registration_options_json(form)
+        assert options == made
+    offered = [it.alg for it in options.pub_key_cred_params]
+    assert [(it.name, it.value) for it in offered[2:4]] == [("HYBRID_44", -65644), ("EDDSA", -8)]
+    assert register(HYBRID, HYBRID["registrations"][0], supported_pub_key_algs=offered)
+    for faulty in "{", "[]", "{}", kept.replace("-65644", "-65645"):
+        with pytest.raises(InvalidJSONStructure):
+            adapter.parse_registration_options_json(faulty)
 
 
 def test_a_response_may_be_text_or_parsed_and_is_left_as_it_was():

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -173,6 +174,12 @@ def test_the_tarball_is_small_and_has_no_native_code(tarball):
     assert {"package/LICENSE-MIT", "package/LICENSE-THIRD-PARTY"} <= set(names)
     kinds = {name.rpartition(".")[2] for name in names if name.startswith("package/dist/")}
     assert kinds == {"js", "cjs", "ts", "cts", "wasm"}
+
+
+def test_the_tarballs_readme_has_no_link_that_leads_out_of_it(tarball):
+    with tarfile.open(tarball) as archive:
+        readme = archive.extractfile("package/README.md").read().decode()
+    assert "`docs/websites.md`" in readme and not re.search(r"\]\((?!#|https:)", readme)
 
 
 def test_the_first_example_works_from_the_tarball_and_fits_its_types(project):

@@ -89,6 +89,26 @@ def test_the_key_outlives_a_signal_to_the_whole_group():
     assert ended.returncode == 0 and "virtual key" in ended.stdout
 
 
+def test_a_killed_tool_leaves_no_key_that_holds_its_output_and_its_store(folder):
+    store = "--store", folder / "kept"
+    scratch = os.environ | {"TMPDIR": str(folder)}
+    ended = run(*store, "--", "sh", "-c", "kill -KILL $PPID", env=scratch, timeout=60)
+    assert ended.returncode == -signal.SIGKILL
+    assert run(*store, "--", "true").returncode == 0
+
+
+def test_a_noexec_folder_is_refused_since_the_program_would_see_real_keys(folder):
+    mounted_noexec = (
+        "import os, types, nestkey.cli\n"
+        "os.statvfs = lambda _: types.SimpleNamespace(f_flag=os.ST_NOSUID | os.ST_NOEXEC)\n"
+        "nestkey.cli.app()"
+    )
+    command = [sys.executable, "-c", mounted_noexec, "run", "--", "touch", folder / "ran"]
+    ended = subprocess.run(command, capture_output=True, text=True)
+    assert ended.returncode == Status.BAD_FILE and "noexec. Set TMPDIR" in ended.stderr
+    assert not (folder / "ran").exists()
+
+
 def test_the_program_ignores_and_blocks_the_signals_that_it_would_without_us():
     show = ["grep", "-E", "Sig(Ign|Blk)", "/proc/self/status"]
     for parent in HEEDING, [*HEEDING, "--ignore-signal=HUP,INT"]:

@@ -1,5 +1,6 @@
 """Builds the npm package of tools/js: its TypeScript, and the core as WebAssembly."""
 
+import re
 import shutil
 import subprocess
 import sys
@@ -22,7 +23,7 @@ def pack(folder: Path) -> list[Path]:
         build(package / "dist")
         for file in JS / "package.json", *ROOT.glob("LICENSE-*"):
             shutil.copy(file, package)
-        shutil.copy(ROOT / "docs" / "javascript.md", package / "README.md")
+        (package / "README.md").write_text(_readme(), "utf-8")
         (package / "LICENSE-THIRD-PARTY").write_text(licences.webassembly_notices(), "utf-8")
         name = _npm("pack", "--silent", "--pack-destination", folder.resolve(), cwd=package)
     tarball = folder / name.strip()
@@ -52,6 +53,13 @@ def install() -> None:
         if not installed.exists() or installed.read_bytes() != lock.read_bytes():
             _npm("ci", "--ignore-scripts", "--prefer-offline", "--no-audit", "--no-fund")
             shutil.copy(lock, installed)
+
+
+def _readme() -> str:
+    """The package's page of the manual. It names the other pages, which are not installed."""
+    page = (ROOT / "docs" / "javascript.md").read_text("utf-8")
+    link = r"\[([^]]+)\]\(([\w-]+\.md)[^)]*\)"
+    return re.sub(link, r"\1 (`docs/\2` in nestkey's repository)", page)
 
 
 def _npm(*arguments: str | Path, cwd: Path = JS) -> str:

@@ -177,6 +177,17 @@ for (const [version, library, adapter] of LIBRARIES) {
       expect((await outcome(alone)).verified).toBe(false);
     });
 
+    test("a stored key may have any form that the library takes for ES256", async () => {
+      for (const alg of [-7, HYBRID_87]) {
+        const { credential, logIn } = await registered(alg);
+        const key = credential.publicKey;
+        const inAPool = Buffer.concat([key, key]).subarray(key.length);
+        for (const publicKey of [inAPool, key.slice().buffer, [...key]]) {
+          expect((await logIn({ credential: { ...credential, publicKey } })).verified).toBe(true);
+        }
+      }
+    });
+
     test("the site's list of algorithms holds, and the stand-in admits no ES256 key", async () => {
       const key = await TestKey.open({ pin: PIN });
       for (const attestation of ["direct", "none"]) {

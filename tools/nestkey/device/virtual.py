@@ -3,12 +3,13 @@
 import os
 import re
 import shutil
+import signal
 import subprocess
 import sys
 import tempfile
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from importlib import metadata
 from pathlib import Path
 from typing import Self
@@ -86,7 +87,7 @@ class VirtualKey:
             *(str(binary), "--socket", str(self.socket), "--store", str(self.store)),
             *("--touch", touch, *options),
         ]
-        self._process: subprocess.Popen[bytes] | None = None
+        self._running = ExitStack()
 
     def __enter__(self) -> Self:
         self.start()
@@ -97,19 +98,13 @@ class VirtualKey:
 
     def start(self) -> None:
         """Plug the key in, and return once it accepts connections."""
-        self._process = subprocess.Popen(self._command)
-        try:
-            wait_for_socket(self.socket, self._process)
-        except BaseException:
-            self.stop()
-            raise
+        with ExitStack() as running:
+            wait_for_socket(self.socket, running.enter_context(_tethered(self._command)))
+            self._running = running.pop_all()
 
     def stop(self) -> None:
         """Unplug the key without warning, as a hand would."""
-        if self._process is not None:
-            self._process.kill()
-            self._process.wait()
-            self._process = None
+        self._running.close()
 
     def restart(self) -> None:
         """Unplug the key and plug it in again. Devices opened before are dead."""
@@ -119,6 +114,29 @@ class VirtualKey:
     def device(self) -> CtapHidDevice:
         """Open a new connection and channel to the key."""
         return open_socket(self.socket)
+
+
+@contextmanager
+def _tethered(command: list[str]) -> Iterator[subprocess.Popen[bytes]]:
+    """A child that ends with the block, or with this process, even if SIGKILL ends that.
+
+    An orphaned key would keep its store locked, and whoever reads our output waiting. So it holds
+    a pipe on which Linux kills it when our end closes. PR_SET_PDEATHSIG would also kill it when
+    the thread that started it ends.
+    """
+    import fcntl  # Not every system that loads this file has it.
+
+    reader, writer = os.pipe()
+    with open(reader, "rb") as theirs, open(writer, "wb"):
+        process = subprocess.Popen(command, pass_fds=[reader])
+        try:
+            fcntl.fcntl(theirs, fcntl.F_SETOWN, process.pid)
+            fcntl.fcntl(theirs, fcntl.F_SETSIG, signal.SIGKILL)
+            fcntl.fcntl(theirs, fcntl.F_SETFL, os.O_ASYNC)
+            yield process
+        finally:
+            process.kill()
+            process.wait()
 
 
 def wait_for_socket(path: Path, process: subprocess.Popen[bytes]) -> None:

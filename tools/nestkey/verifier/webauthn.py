@@ -5,8 +5,10 @@ ES256 key and signature in the hybrid's place, and makes every other check. Resu
 key. Other algorithms pass through.
 """
 
+import json
 from collections.abc import Callable
 from dataclasses import replace
+from enum import IntEnum
 from functools import wraps
 from hashlib import sha256
 from typing import Any, ParamSpec, TypeVar, cast
@@ -38,7 +40,7 @@ from webauthn.helpers.structs import (
 from webauthn.registration.generate_registration_options import default_supported_pub_key_algs
 from webauthn.registration.verify_registration_response import VerifiedRegistration
 
-from . import _LEVELS, VerificationError, _load_key, verify
+from . import VerificationError, _load_key, verify
 
 __all__ = [
     "HYBRIDS",
@@ -47,12 +49,22 @@ __all__ = [
     "generate_registration_options",
     "helpers",
     "options_to_json",
+    "parse_registration_options_json",
     "verify_authentication_response",
     "verify_registration_response",
 ]
 
+
+class _Hybrid(IntEnum):
+    """Like py_webauthn's own identifiers, these have a `name` and a `value`."""
+
+    HYBRID_87 = -65687
+    HYBRID_65 = -65665
+    HYBRID_44 = -65644
+
+
 #: The hybrids' COSE identifiers, strongest first, for `supported_pub_key_algs`.
-HYBRIDS = cast(tuple[COSEAlgorithmIdentifier, ...], tuple(_LEVELS))
+HYBRIDS = cast(tuple[COSEAlgorithmIdentifier, ...], tuple(_Hybrid))
 
 _DEFAULT_ALGORITHMS = [*HYBRIDS, *default_supported_pub_key_algs]
 _ES256 = COSEAlgorithmIdentifier.ECDSA_SHA_256
@@ -74,6 +86,21 @@ def generate_registration_options(
 ) -> PublicKeyCredentialCreationOptions:
     offered = supported_pub_key_algs or _DEFAULT_ALGORITHMS
     return webauthn.generate_registration_options(supported_pub_key_algs=offered, **others)
+
+
+@_in_place_of(helpers.parse_registration_options_json)
+def parse_registration_options_json(json_val: Any) -> PublicKeyCredentialCreationOptions:
+    try:
+        fields = json.loads(json_val) if isinstance(json_val, str) else json_val
+        offered = [it["alg"] for it in fields["pubKeyCredParams"]]
+    except (ValueError, LookupError, TypeError):  # py_webauthn meets the same fault, and names it.
+        return helpers.parse_registration_options_json(json_val)
+    shown = [{"alg": _ES256 if alg in HYBRIDS else alg} for alg in offered]
+    options = helpers.parse_registration_options_json({**fields, "pubKeyCredParams": shown})
+    for parameter, alg in zip(options.pub_key_cred_params, offered, strict=True):
+        if alg in HYBRIDS:
+            parameter.alg = HYBRIDS[HYBRIDS.index(alg)]
+    return options
 
 
 @_in_place_of(webauthn.verify_registration_response)
@@ -173,7 +200,7 @@ def _hybrid_algorithm(key: bytes) -> int | None:
     except InvalidCBORData:
         return None
     named = fields.get(COSEKey.ALG) if isinstance(fields, dict) else None
-    return next((alg for alg in HYBRIDS if alg == named), None)
+    return next((alg.value for alg in HYBRIDS if alg == named), None)
 
 
 def _exchange_self_attestation(

@@ -164,7 +164,9 @@ async function logIn(
   options: Server.VerifyAuthenticationResponseOpts,
 ): Promise<Server.VerifiedAuthenticationResponse> {
   // A stored credential may be an ORM's object, whose fields a spread would not copy.
-  const { id, publicKey, counter } = options.credential;
+  const { id, counter } = options.credential;
+  // Like the library, take the ArrayBuffer or the array of numbers that some databases give.
+  const publicKey = new Uint8Array(options.credential.publicKey);
   const hybrid = hybridOfKey(codecs, publicKey);
   if (!hybrid) {
     return library.verifyAuthenticationResponse(options);
