@@ -30,11 +30,11 @@ def wycheproof():
 @pytest.mark.parametrize("level", LEVELS)
 def test_ml_dsa_agrees_with_cryptography_at_any_workspace(aligned_routines, level):
     scheme = Scheme(aligned_routines, level)
-    verifying, least, small, _, most = scheme.workspaces
+    verifying, generating, least, small, _, most = scheme.workspaces
     for i, words in enumerate([least, small, (small + most) // 2, most]):
         theirs = getattr(mldsa, f"MLDSA{level}PrivateKey").from_seed_bytes(seed(i))
         few = verifying + 400 * i
-        key, _ = scheme.public_key(seed(i), few)
+        key, _ = scheme.public_key(seed(i), generating + 400 * i)
         assert key == theirs.public_key().public_bytes_raw()
         signature, _ = scheme.sign(seed(i), message(i))
         theirs.public_key().verify(signature, message(i))
@@ -49,7 +49,7 @@ def test_ml_dsa_agrees_with_cryptography_at_any_workspace(aligned_routines, leve
 @pytest.mark.parametrize("level", LEVELS)
 def test_ml_dsa_takes_buffers_at_any_alignment(aligned_routines, level):
     scheme = Scheme(aligned_routines, level)
-    verifying, least, *_, most = scheme.workspaces
+    verifying, generating, least, *_, most = scheme.workspaces
     key, signature = scheme.public_key(seed(0))[0], scheme.sign(seed(0), message(0))[0]
 
     def call(name, words, *arguments):
@@ -60,14 +60,16 @@ def test_ml_dsa_takes_buffers_at_any_alignment(aligned_routines, level):
         secret, signed = Misaligned(seed(0), offset), sized(message(0))
         outs = [Misaligned(bytearray(len(it)), offset) for it in (key, signature)]
         key_out, signature_out = ((it, len(it.data)) for it in outs)
-        call("public_key", verifying, secret, *key_out)
+        call("public_key", generating, secret, *key_out)
         call("sign", words, secret, *signed, *signature_out)
         assert [it.data for it in outs] == [key, signature]
-        assert call("verify", verifying, *key_out, *signed, *signature_out) == 1
+        for few in verifying, generating:
+            assert call("verify", few, *key_out, *signed, *signature_out) == 1
 
 
+@pytest.mark.parametrize("size", ["verifying", "small"])
 @pytest.mark.parametrize("level", LEVELS)
-def test_wycheproofs_ml_dsa_vectors_in_the_smallest_workspace(wycheproof, level):
+def test_wycheproofs_ml_dsa_vectors(wycheproof, level, size):
     scheme = Scheme(Routines(routines_elf()), level)
     groups = wycheproof(f"mldsa_{level}_verify")
     # The routine's context is empty.
@@ -75,7 +77,7 @@ def test_wycheproofs_ml_dsa_vectors_in_the_smallest_workspace(wycheproof, level)
     assert len(cases) > 50
     for group, case in cases:
         arguments = map(bytes.fromhex, (group["publicKey"], case["msg"], case["sig"]))
-        call = scheme.verify(*arguments, scheme.workspaces.verifying)
+        call = scheme.verify(*arguments, getattr(scheme.workspaces, size))
         assert call.value == (case["result"] == "valid"), case["tcId"]
 
 
@@ -90,11 +92,11 @@ def test_the_hybrid_verifies_in_python(routines, level):
 @pytest.mark.parametrize(("level", "limit"), [(44, 5000), (65, 6500), (87, 8000)])
 def test_the_smallest_workspaces_and_their_stack_fit_the_stated_ram(m4_routines, level, limit):
     scheme = Scheme(m4_routines, level)
-    verifying, least, *_ = scheme.workspaces
+    verifying, _, least, *_ = scheme.workspaces
     signature, signing = scheme.sign(seed(0), message(0), least)
     assert 4 * least + signing.stack <= limit
     checking = scheme.verify(scheme.public_key(seed(0))[0], message(0), signature, verifying)
-    assert checking.value == 1 and 4 * verifying + checking.stack <= 3500
+    assert checking.value == 1 and 4 * verifying + checking.stack <= 2700
 
 
 def test_p256_and_ed25519_sign_as_cryptography_does(aligned_routines):

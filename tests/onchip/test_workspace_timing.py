@@ -35,7 +35,7 @@ def test_a_small_workspace_shows_nothing_of_the_key(level, size):
     words = getattr(scheme.workspaces, size)
     for operation in (
         lambda it: scheme.sign(it, message(0), words),
-        lambda it: scheme.public_key(it, scheme.workspaces.verifying),
+        lambda it: scheme.public_key(it, scheme.workspaces.generating),
     ):
         traces = [operation(it)[1].trace for it in seeds]
         first, *others = (it.without_calls_to(*ALLOWED) for it in traces)

@@ -18,11 +18,15 @@ pub(crate) fn pack_t1(t: &Poly, out: &mut EncodedT1) {
     pack::<T1_BITS>(t, out, |t| power2round(t).0);
 }
 
-/// Gives −t1·2^d, which is above −q.
+/// Gives `LEN` coefficients of −t1·2^d from `first` on. They are above −q.
 #[inline(never)]
-pub(crate) fn unpack_minus_scaled_t1(bytes: &EncodedT1, t1: &mut Poly) {
+pub(crate) fn unpack_minus_scaled_t1<const LEN: usize>(
+    bytes: &EncodedT1,
+    first: usize,
+    out: &mut [i32; LEN],
+) {
     const { assert!(((1 << T1_BITS) - 1) << D < Q) };
-    unpack::<T1_BITS>(bytes, &mut t1.0, |field| -(field << D));
+    unpack::<T1_BITS>(&bytes[first * T1_BITS / 8..], out, |field| -(field << D));
 }
 
 /// Encodes the low bits of t, whose |coefficients| are below q.
@@ -45,6 +49,17 @@ pub(crate) fn unpack_z(p: &Params, bytes: &[u8], z: &mut [i32]) {
 /// the part of `out` that it fills, and leaves in `low` the remainders that stand for the low bits.
 pub(crate) fn pack_w1<'a>(p: &Params, w: &Poly, low: &mut Row, out: &'a mut EncodedW1) -> &'a [u8] {
     decompose(p.rounding, w, low, out);
+    &out[..encoded_len(p.rounding.bits())]
+}
+
+/// The same, more slowly, where there is no room for the low bits.
+#[inline(always)]
+pub(crate) fn pack_w1_alone<'a>(p: &Params, w: &Poly, out: &'a mut EncodedW1) -> &'a [u8] {
+    let high_bits = |w| p.rounding.decompose(w).0;
+    match p.rounding.bits() {
+        4 => pack::<4>(w, out, high_bits),
+        _ => pack::<6>(w, out, high_bits),
+    }
     &out[..encoded_len(p.rounding.bits())]
 }
 

@@ -26,6 +26,8 @@ use crate::spare_bits::ENTRIES_FOR_T0;
 const WORD: usize = size_of::<u32>();
 const SIGNING_POLYS: usize = 2;
 
+/// The least that verifies.
+pub(crate) const WORDS_FOR_ONE_POLY: usize = words::<Poly>(1);
 /// One polynomial and one row.
 pub(crate) const MIN_WORDS_FOR_ONE_PRODUCT: usize = words::<Poly>(1) + words::<Row>(1);
 
@@ -94,6 +96,10 @@ pub(crate) fn for_one_product<'a>(p: &Params, mut free: &'a mut [u32]) -> Produc
         rows,
         polys,
     }
+}
+
+pub(crate) fn first_poly(mut all: &mut [u32]) -> &mut Poly {
+    &mut take(&mut all, 1)[0]
 }
 
 /// Lays out signing, in at least [`min_words_for_signing`] and a buffer that can hold a signature.

@@ -27,8 +27,13 @@ impl Level {
         self.params().signature_len()
     }
 
-    /// The fewest words of workspace that verify a signature or compute a public key.
+    /// The fewest words of workspace that verify a signature.
     pub const fn min_verify_workspace(self) -> usize {
+        layout::WORDS_FOR_ONE_POLY
+    }
+
+    /// The fewest words of workspace that compute a public key. Verification works in them too.
+    pub const fn min_public_key_workspace(self) -> usize {
         layout::MIN_WORDS_FOR_ONE_PRODUCT
     }
 
@@ -39,10 +44,8 @@ impl Level {
 
     /// A small workspace for every operation, and the one to choose unless RAM is very short.
     ///
-    /// Only signing gets faster with more. With fewer words, down to
-    /// [`min_sign_workspace`](Self::min_sign_workspace) or
-    /// [`min_verify_workspace`](Self::min_verify_workspace), an operation computes again what it has
-    /// no room to keep, and takes up to about 40% longer.
+    /// Only signing gets faster with more. With fewer words, down to its own least, an operation
+    /// computes again what it has no room to keep, and takes up to about half as long again.
     pub const fn min_workspace(self) -> usize {
         match self {
             Self::MlDsa44 => 1792,

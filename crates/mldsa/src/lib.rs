@@ -128,6 +128,7 @@ pub fn sign(
 /// # Errors
 /// [`Error::InvalidSignature`], also for a key or signature of the wrong length;
 /// [`Error::ContextTooLong`], [`Error::WorkspaceTooSmall`] or [`Error::Cancelled`].
+#[inline]
 pub fn verify(
     level: Level,
     public_key: &[u8],
@@ -167,6 +168,7 @@ pub fn sign_mu(
 /// # Errors
 /// [`Error::InvalidSignature`], also for a key or signature of the wrong length;
 /// [`Error::WorkspaceTooSmall`] or [`Error::Cancelled`].
+#[inline]
 pub fn verify_mu(
     level: Level,
     public_key: &[u8],

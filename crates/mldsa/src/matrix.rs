@@ -12,7 +12,7 @@ use crate::arithmetic::{accumulate, accumulate_two, dot};
 use crate::checkpoint::{Cancelled, Checkpoint};
 use crate::params::{Params, RHO_LEN};
 use crate::poly::{Entry, NttPoly, Poly, Row};
-use crate::sample::{rej_ntt_poly, rej_ntt_poly_in_parts};
+use crate::sample::{BLOCK, rej_ntt_poly, rej_ntt_poly_in_parts};
 use crate::shelf::Shelf;
 
 /// Writes polynomial `j` of a vector, with |coefficients| ≤ q. It is asked for each once, in order.
@@ -147,7 +147,7 @@ impl Matrix<'_> {
             };
             match self.cache.get(index + offset) {
                 Some(entry) => add(0, &entry.0),
-                None => rej_ntt_poly_in_parts(&self.rho, i, first + offset, add),
+                None => rej_ntt_poly_in_parts::<BLOCK>(&self.rho, i, first + offset, add),
             }
         }
     }

@@ -59,7 +59,6 @@ impl Rounding {
     }
 
     /// Decompose: r1 and the remainder, for |r| < q − γ2.
-    #[cfg_attr(cortex_m4, allow(dead_code))]
     #[inline(always)]
     pub(crate) fn decompose(self, r: i32) -> (i32, i32) {
         let (quotient, remainder) = self.divide(r);

@@ -12,8 +12,8 @@ use crate::params::{Params, RHO_LEN};
 use crate::poly::{Bitmaps, Entry, Poly, Quad, Small, unpack_entry};
 use crate::ring::{N, Q};
 
-/// The quads of an entry that are sampled at a time where it is not kept: a block of SHAKE128.
-const PART: usize = Shake128::RATE / size_of::<Quad>();
+/// The quads in a block of SHAKE128, which is the fastest part of an entry to sample at a time.
+pub(crate) const BLOCK: usize = Shake128::RATE / size_of::<Quad>();
 
 /// RejNTTPoly (algorithm 30) for Â\[r, s\], as ExpandA (algorithm 32) seeds it. All is public.
 #[inline(never)]
@@ -23,9 +23,10 @@ pub(crate) fn rej_ntt_poly(rho: &[u8; RHO_LEN], r: usize, s: usize, entry: &mut 
     keep_triples_below_q(&mut g, &mut entry.0);
 }
 
-/// The same with no room for the entry: `each` is given its parts, and the quad that each begins at.
+/// The same with no room for the entry: `each` is given `PART` quads at a time, and the number of
+/// the first.
 #[inline(never)]
-pub(crate) fn rej_ntt_poly_in_parts(
+pub(crate) fn rej_ntt_poly_in_parts<const PART: usize>(
     rho: &[u8; RHO_LEN],
     r: usize,
     s: usize,

@@ -46,6 +46,11 @@ impl<'a> Workspace<'a> {
         self
     }
 
+    #[inline(always)]
+    pub(crate) fn len(&self) -> usize {
+        self.words.len()
+    }
+
     /// Runs `operation` on the words, then wipes them and the `STACK` bytes of stack that it takes
     /// on a Cortex-M4.
     pub(crate) fn lend<const STACK: usize>(

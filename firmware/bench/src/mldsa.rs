@@ -7,14 +7,15 @@ use nestkey_mldsa::{Workspace, twins};
 
 use crate::arguments::{Buffer, level};
 
-/// In words: the least that verifies and that signs, a small workspace, the firmware's, and the most
-/// that is of use.
+/// In words: the least that verifies, that computes a public key and that signs, a small workspace,
+/// the firmware's, and the most that is of use.
 #[unsafe(no_mangle)]
-extern "C" fn bench_mldsa_workspaces(number: u32, out: &mut [usize; 5]) {
+extern "C" fn bench_mldsa_workspaces(number: u32, out: &mut [usize; 6]) {
     let level = level(number);
     let most = level.max_workspace();
     *out = [
         level.min_verify_workspace(),
+        level.min_public_key_workspace(),
         level.min_sign_workspace(),
         level.min_workspace(),
         most.min(nestkey_authenticator::WORKSPACE_WORDS),

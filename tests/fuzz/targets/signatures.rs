@@ -65,6 +65,10 @@ libfuzzer_sys::fuzz_target!(|input: (u8, u8, Vec<(u8, u16, u8)>)| {
     let outer_holds = their_ml_dsa(ml_dsa_key, &nested, outer);
     let ours = nestkey_mldsa::verify(level, ml_dsa_key, &[&nested], &[], outer, workspace);
     assert_eq!(ours.is_ok(), outer_holds);
+    let least = &mut vec![0; level.min_verify_workspace()];
+    let least = &mut Workspace::new(least);
+    let narrow = nestkey_mldsa::verify(level, ml_dsa_key, &[&nested], &[], outer, least);
+    assert_eq!(narrow, ours);
     let ours = nestkey_hybrid::verify(level, &key, b"m", &signature, workspace);
     assert_eq!(
         ours.is_ok(),

@@ -21,8 +21,10 @@ _LONGEST_P256_PART = 72
 class Workspaces(NamedTuple):
     """In words."""
 
-    #: The least that verifies, or computes a public key.
+    #: The least that verifies.
     verifying: int
+    #: The least that computes a public key.
+    generating: int
     #: The least that signs.
     smallest: int
     #: `min_workspace`, the first release's least.
@@ -55,9 +57,9 @@ class Scheme:
         self.routines, self.level = routines, level
         self._prefix = "bench_hybrid" if hybrid else "bench_mldsa"
         self._extra = _LONGEST_P256_PART if hybrid else 0
-        sizes = bytearray(5 * WORD)
+        sizes = bytearray(6 * WORD)
         routines.call("bench_mldsa_workspaces", level, sizes)
-        self.workspaces = Workspaces(*struct.unpack("<5I", sizes))
+        self.workspaces = Workspaces(*struct.unpack("<6I", sizes))
 
     def public_key(self, seed: bytes, words: int | None = None) -> tuple[bytes, Call]:
         out = bytearray(PUBLIC_KEY_LEN[self.level] + self._extra)

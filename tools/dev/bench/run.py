@@ -53,12 +53,12 @@ def of_routines(quick: bool) -> Iterator[Measurement]:
     yield Measurement(("p256-cm4",), primitives.p256_peer, (peers,))
     for level in LEVELS:
         place = "ml-dsa", str(level)
-        for name, task in (
-            ("keygen", primitives.key_generation),
-            ("verify", primitives.verification),
+        for name, task, least in (
+            ("keygen", primitives.key_generation, "generating"),
+            ("verify", primitives.verification, "verifying"),
         ):
             yield Measurement((*place, name), task, (elf, level))
-            yield Measurement((*place, f"smallest {name}"), task, (elf, level, "verifying"))
+            yield Measurement((*place, f"smallest {name}"), task, (elf, level, least))
         for name, size in (_SIZES if quick else _SIZES | _SIZES_BETWEEN).items():
             yield Measurement((*place, "sign", name), primitives.signing, (elf, level, size))
     for crate in quoted.PEER_CYCLES:

@@ -4,6 +4,8 @@
 #[cfg(cortex_m4)]
 #[allow(unsafe_code)]
 mod cortex_m4;
+mod layer;
+mod narrow;
 #[cfg(any(not(cortex_m4), feature = "unstable-twins"))]
 mod portable;
 mod reduce;
@@ -19,12 +21,12 @@ pub(crate) use self::back_end::{
 };
 #[cfg(cortex_m4)]
 use self::cortex_m4 as back_end;
+pub(crate) use self::narrow::{NarrowRow, Pieces};
 #[cfg(not(cortex_m4))]
 use self::portable as back_end;
-use self::reduce::{montgomery, wide};
+use self::reduce::{montgomery, multiply_quad, reduce_quad, wide};
 use self::zetas::Factor;
-use crate::poly::{Entry, NttPoly, Poly, Row, pack_row, unpack_row};
-use crate::ring::Q;
+use crate::poly::{Entry, NttPoly, Poly, Row};
 
 /// The most products that [`dot`] sums.
 pub(crate) const MAX_TERMS: usize = 5;
@@ -82,7 +84,7 @@ impl Row {
     #[inline(never)]
     pub(crate) fn set(&mut self, poly: &NttPoly) {
         for (quad, coefficients) in self.0.iter_mut().zip(poly.quads()) {
-            *quad = pack_row(coefficients.map(|a| a - ((a + (1 << 22)) >> 23) * Q));
+            *quad = reduce_quad(coefficients);
         }
     }
 
@@ -90,11 +92,7 @@ impl Row {
     #[inline(never)]
     pub(crate) fn multiply(&mut self, other: &NttPoly) {
         for (quad, other) in self.0.iter_mut().zip(other.quads()) {
-            let mut coefficients = unpack_row(quad);
-            for (a, &b) in coefficients.iter_mut().zip(other) {
-                *a = montgomery(wide(*a, b));
-            }
-            *quad = pack_row(coefficients);
+            multiply_quad(quad, other);
         }
     }
 }

@@ -3,38 +3,24 @@
 use core::hint::black_box;
 use core::ops::Range;
 
+use super::layer::forward_layer;
 use super::reduce::{montgomery, wide};
-use super::zetas::{Factor, INVERSE_FACTORS, MINUS_ZETAS};
+use super::zetas::{Factor, INVERSE_FACTORS};
 use crate::bits::{GROUP, pack_group, unpack, unpack_group};
 use crate::poly::{
     Bitmaps, EncodedW1, Entry, HintBits, NttPoly, Poly, Quad, Row, SmallProduct, pack_row,
     unpack_entry, unpack_row,
 };
-use crate::ring::{N, Q};
+use crate::ring::N;
 use crate::rounding::{NormCheck, Rounding};
 
 /// 2³² modulo q.
 const R: i32 = Factor::new(1 << 32).value;
 
-/// a·factor modulo q, of magnitude at most q·(1/2 + |a|/2³³): never over 3q/4.
-#[inline(always)]
-fn barrett(a: i32, factor: Factor) -> i32 {
-    let quotient = ((i64::from(a) * i64::from(factor.quotient) + (1 << 31)) >> 32) as i32;
-    a.wrapping_mul(factor.value)
-        .wrapping_sub(quotient.wrapping_mul(Q))
-}
-
-/// Algorithm 41. Each layer adds little more than q/2 to the bound on the coefficients.
+/// Algorithm 41.
 pub(crate) fn ntt(w: &mut [i32; N]) {
     for len in [128, 64, 32, 16, 8, 4, 2, 1] {
-        let zetas = &MINUS_ZETAS[N / (2 * len)..];
-        for (block, &minus_zeta) in w.chunks_exact_mut(2 * len).zip(zetas) {
-            let (low, high) = block.split_at_mut(len);
-            for (a, b) in low.iter_mut().zip(high) {
-                let minus_t = barrett(*b, minus_zeta);
-                (*a, *b) = (*a - minus_t, *a + minus_t);
-            }
-        }
+        forward_layer(w, 0, len);
     }
 }
 

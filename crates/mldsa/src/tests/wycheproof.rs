@@ -58,7 +58,12 @@ fn signs_as_listed(level: Level, name: mldsa_sign::TestName) {
 }
 
 fn verifies_as_listed(level: Level, name: mldsa_verify::TestName) {
-    let mut words = vec![0; level.min_verify_workspace()];
+    verifies_as_listed_in(level.min_verify_workspace(), level, name);
+    verifies_as_listed_in(level.min_workspace(), level, name);
+}
+
+fn verifies_as_listed_in(words: usize, level: Level, name: mldsa_verify::TestName) {
+    let mut words = vec![0; words];
     let workspace = &mut Workspace::new(&mut words);
     let mut seen = [0; 2];
     for group in mldsa_verify::TestSet::load(name).unwrap().test_groups {

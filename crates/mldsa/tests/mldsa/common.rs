@@ -55,7 +55,11 @@ pub(crate) fn verify(
     context: &[u8],
     signature: &[u8],
 ) -> Result<(), Error> {
-    in_workspace(level.min_workspace(), |workspace| {
-        nestkey_mldsa::verify(level, key, &[message], context, signature, workspace)
-    })
+    let [narrow, wide] = [level.min_verify_workspace(), level.min_workspace()].map(|words| {
+        in_workspace(words, |workspace| {
+            nestkey_mldsa::verify(level, key, &[message], context, signature, workspace)
+        })
+    });
+    assert_eq!(narrow, wide);
+    wide
 }

@@ -25,7 +25,10 @@ fn any_number_of_rows_at_a_time_gives_the_same_key_and_verdicts() {
     for level in LEVELS {
         let key = public_key(level, &SEED, level.max_workspace());
         let signature = sign(level, &SEED, b"m", b"", None, level.max_workspace());
-        let least = level.min_verify_workspace();
+        let (verifying, least) = (
+            level.min_verify_workspace(),
+            level.min_public_key_workspace(),
+        );
         let check = |words, message: &[u8]| {
             in_workspace(words, |w| {
                 mldsa::verify(level, &key, &[message], b"", &signature, w)
@@ -33,10 +36,15 @@ fn any_number_of_rows_at_a_time_gives_the_same_key_and_verdicts() {
         };
         for words in (least..level.min_workspace()).step_by(150) {
             assert_eq!(public_key(level, &SEED, words), key);
+        }
+        for words in (verifying..level.min_workspace())
+            .step_by(150)
+            .chain([least - 1, least])
+        {
             assert_eq!(check(words, b"m"), Ok(()));
             assert_eq!(check(words, b"n"), Err(Error::InvalidSignature));
         }
-        assert_eq!(check(least - 1, b"m"), Err(Error::WorkspaceTooSmall));
+        assert_eq!(check(verifying - 1, b"m"), Err(Error::WorkspaceTooSmall));
         let out = &mut key.clone();
         let result = in_workspace(least - 1, |w| mldsa::public_key(level, &SEED, out, w));
         assert_eq!(result, Err(Error::WorkspaceTooSmall));
@@ -129,6 +137,9 @@ fn a_cancel_at_any_checkpoint_ends_the_work_and_leaves_nothing() {
         for words in [level.min_sign_workspace(), level.max_workspace()] {
             let key = public_key(level, &SEED, words);
             let signature = sign(level, &SEED, b"m", b"", None, words);
+            let check = |_: &mut [u8], w: &mut Workspace| {
+                mldsa::verify(level, &key, &[b"m"], b"", &signature, w)
+            };
             let counts = [
                 cancel_everywhere(words, key.len(), |out, w| {
                     mldsa::public_key(level, &SEED, out, w).map(drop)
@@ -136,9 +147,8 @@ fn a_cancel_at_any_checkpoint_ends_the_work_and_leaves_nothing() {
                 cancel_everywhere(words, signature.len() + 2000, |out, w| {
                     mldsa::sign(level, &SEED, &[b"m"], b"", None, out, w).map(drop)
                 }),
-                cancel_everywhere(words, 0, |_, w| {
-                    mldsa::verify(level, &key, &[b"m"], b"", &signature, w)
-                }),
+                cancel_everywhere(words, 0, check),
+                cancel_everywhere(level.min_verify_workspace(), 0, check),
             ];
             assert!(counts.iter().all(|&count| count >= 8), "{counts:?}");
         }
