@@ -70,3 +70,19 @@ fn absorbing_after_a_squeeze_begins_a_new_message() {
     sponge.absorb(b"two").squeeze(&mut out);
     assert_eq!(out[..], expected::<shake::Shake256>(b"two", 5));
 }
+
+#[cfg(feature = "unstable-sha3")]
+#[test]
+fn sha3_gives_the_standard_digest_at_every_length() {
+    fn check<const LEN: usize, Theirs: sha3::Digest>(input: &[u8]) {
+        let (mut ours, mut digest) = (nestkey_keccak::Sha3::<LEN>::default(), [0; LEN]);
+        input.chunks(13).for_each(|part| ours.absorb(part));
+        ours.finish(&mut digest);
+        assert_eq!(digest[..], Theirs::digest(input)[..]);
+    }
+    for input in (0..300).map(message) {
+        check::<32, sha3::Sha3_256>(&input);
+        check::<48, sha3::Sha3_384>(&input);
+        check::<64, sha3::Sha3_512>(&input);
+    }
+}

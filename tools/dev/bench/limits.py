@@ -24,7 +24,7 @@ LIMITS = {
     "ml-dsa/44/sign/smallest/ram": 5_000,
     "ml-dsa/65/sign/smallest/ram": 6_500,
     "ml-dsa/87/sign/smallest/ram": 8_000,
-    **{f"ml-dsa/{level}/smallest verify/ram": 3_500 for level in (44, 65, 87)},
+    **{f"ml-dsa/{level}/smallest verify/ram": 2_700 for level in (44, 65, 87)},
     # The smallest workspaces stay faster than pqm4's code for small stacks.
     "ml-dsa/44/sign/smallest/cycles": 12_000_000,
     "ml-dsa/65/sign/smallest/cycles": 23_000_000,

@@ -79,6 +79,7 @@ impl<'a> SharedLink<'a> {
         Self(RefCell::new(link))
     }
 
+    #[inline(always)]
     pub(crate) fn checkpoint(&self, activity: Activity) -> Result<(), Cancelled> {
         self.0.borrow_mut().checkpoint(activity)
     }
