@@ -113,8 +113,9 @@ def test_other_algorithms_get_the_librarys_own_answers(name):
 )
 def test_only_an_allowed_algorithm_registers(group, allowed):
     for case in group["registrations"][:3]:
-        with pytest.raises(InvalidRegistrationResponse, match="Unsupported credential public key"):
+        with pytest.raises(InvalidRegistrationResponse, match="Unsupported credential") as refusal:
             register(group, case, supported_pub_key_algs=allowed)
+        assert str(refusal.value).endswith(f"expected one of: {allowed}")
 
 
 def test_the_import_alone_offers_and_accepts_the_hybrids_and_the_librarys_defaults():
@@ -145,7 +146,8 @@ def test_options_that_a_site_keeps_between_requests_come_back_whole():
     offered = [it.alg for it in options.pub_key_cred_params]
     assert [(it.name, it.value) for it in offered[2:4]] == [("HYBRID_44", -65644), ("EDDSA", -8)]
     assert register(HYBRID, HYBRID["registrations"][0], supported_pub_key_algs=offered)
-    for faulty in "{", "[]", "{}", kept.replace("-65644", "-65645"):
+    made_empty = {**json.loads(kept), "pubKeyCredParams": {}}
+    for faulty in "{", "[]", "{}", made_empty, kept.replace("-65644", "-65645"):
         with pytest.raises(InvalidJSONStructure):
             adapter.parse_registration_options_json(faulty)
 

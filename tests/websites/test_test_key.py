@@ -200,3 +200,18 @@ def test_the_program_answers_each_line_whatever_came_before():
     unreadable, made, incomplete, login = map(json.loads, output.splitlines())
     assert unreadable["error"]["name"] == incomplete["error"]["name"] == "TypeError"
     assert login["result"]["id"] == made["result"]["id"]
+
+
+def test_a_forked_child_that_exits_leaves_its_parents_key_alone(virtual_key_binary):
+    program = """
+import os, sys
+from pathlib import Path
+from nestkey.device.virtual import VirtualKey, scratch_folder
+with scratch_folder() as folder, VirtualKey(Path(sys.argv[1]), folder) as key:
+    if not os.fork():
+        sys.exit()
+    os.wait()
+    assert key.device().ping(b"alive") == b"alive"
+assert not folder.exists()
+"""
+    subprocess.run([sys.executable, "-c", program, virtual_key_binary], check=True, timeout=60)

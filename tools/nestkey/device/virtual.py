@@ -65,8 +65,12 @@ def scratch_folder() -> Iterator[Path]:
     """A temporary folder whose path suits a socket and a preloaded library, as TMPDIR may not."""
     usual = os.path.realpath(tempfile.gettempdir())
     parent = usual if _USABLE_FOLDER.fullmatch(os.fsencode(usual)) else "/tmp"
-    with tempfile.TemporaryDirectory(dir=parent, ignore_cleanup_errors=True) as folder:
+    folder, owner = tempfile.mkdtemp(dir=parent), os.getpid()
+    try:
         yield Path(folder)
+    finally:
+        if os.getpid() == owner:  # A forked child leaves it to the process that is using it.
+            shutil.rmtree(folder, ignore_errors=True)
 
 
 class VirtualKey:
@@ -118,7 +122,7 @@ class VirtualKey:
 
 @contextmanager
 def _tethered(command: list[str]) -> Iterator[subprocess.Popen[bytes]]:
-    """A child that ends with the block, or with this process, even if SIGKILL ends that.
+    """A child that ends with the block, or with this process and its forks, even by SIGKILL.
 
     An orphaned key would keep its store locked, and whoever reads our output waiting. So it holds
     a pipe on which Linux kills it when our end closes. PR_SET_PDEATHSIG would also kill it when

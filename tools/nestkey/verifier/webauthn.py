@@ -56,11 +56,17 @@ __all__ = [
 
 
 class _Hybrid(IntEnum):
-    """Like py_webauthn's own identifiers, these have a `name` and a `value`."""
+    """Like py_webauthn's own identifiers, these have a `name` and a `value`.
+
+    Options that a site has pickled hold the name of this class, so it must stay.
+    """
 
     HYBRID_87 = -65687
     HYBRID_65 = -65665
     HYBRID_44 = -65644
+
+    def __repr__(self) -> str:
+        return repr(self.value)
 
 
 #: The hybrids' COSE identifiers, strongest first, for `supported_pub_key_algs`.
@@ -94,6 +100,8 @@ def parse_registration_options_json(json_val: Any) -> PublicKeyCredentialCreatio
         fields = json.loads(json_val) if isinstance(json_val, str) else json_val
         offered = [it["alg"] for it in fields["pubKeyCredParams"]]
     except (ValueError, LookupError, TypeError):  # py_webauthn meets the same fault, and names it.
+        offered = []
+    if not any(alg in HYBRIDS for alg in offered):
         return helpers.parse_registration_options_json(json_val)
     shown = [{"alg": _ES256 if alg in HYBRIDS else alg} for alg in offered]
     options = helpers.parse_registration_options_json({**fields, "pubKeyCredParams": shown})
@@ -117,7 +125,13 @@ def verify_registration_response(
     attestation, key = _attested(credential)
     alg = _hybrid_algorithm(key)
     if attestation is None or alg is None:
-        return library(credential, [it for it in supported_pub_key_algs if it not in HYBRIDS])
+        usual = [it for it in supported_pub_key_algs if it not in HYBRIDS]
+        try:
+            return library(credential, usual)
+        except InvalidRegistrationResponse as error:
+            whole = f"expected one of: {supported_pub_key_algs}"
+            error.args = (str(error).replace(f"expected one of: {usual}", whole),)
+            raise
     if alg not in supported_pub_key_algs:
         raise InvalidRegistrationResponse(
             f'Unsupported credential public key alg "{alg}", '
