@@ -45,7 +45,7 @@ impl Level {
     /// A small workspace for every operation, and the one to choose unless RAM is very short.
     ///
     /// Only signing gets faster with more. With fewer words, down to its own least, an operation
-    /// computes again what it has no room to keep, and takes up to about half as long again.
+    /// computes again what it has no room to keep, and takes up to about 70% longer.
     pub const fn min_workspace(self) -> usize {
         match self {
             Self::MlDsa44 => 1792,
