@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from bisect import bisect_right
 from difflib import get_close_matches
 
 from mnemonic import Mnemonic
@@ -45,25 +46,44 @@ def to_seed(text: str) -> bytes:
 
 
 def _positions(text: str) -> list[tuple[int, str]]:
-    """If every word has a number, the numbers give the order: a card may have several columns.
+    """If the words have numbers, those give the order: a card may have several columns.
 
     Once all the numbers are there, any other text is a heading or a note.
     """
     plain = unicodedata.normalize("NFKC", text).casefold()
     visible = "".join(char for char in plain if unicodedata.category(char) != "Cf")
     found: list[tuple[str, str]] = _NUMBERED_WORD.findall(visible)
-    numbered: dict[int, list[str]] = {}
-    for number, word in found:
-        if number:
-            numbered.setdefault(int(number), []).append(word)
-    if all(number in numbered for number in _NUMBERS):
-        return [(number, _choose(numbered[number], number)) for number in _NUMBERS]
-    if not found or len(numbered) < len(found):
-        return [(position, word) for position, (_, word) in enumerate(found, 1)]
-    missing = [number for number in range(1, max(numbered)) if number not in numbered]
-    if missing and len(numbered) < COUNT:
-        raise BadWords(f"word {missing[0]} is missing")
-    return [(number, word) for number, [word] in sorted(numbered.items())]
+    numbered = [(int(number), word) for number, word in found if number]
+    numbers = {number for number, _ in numbered}
+    missing = [number for number in _NUMBERS if number not in numbers]
+    if not missing:
+        listed = _without_notes(numbered)
+        return [(at, _choose([word for n, word in listed if n == at], at)) for at in _NUMBERS]
+    if numbers == set(range(COUNT)) and len(found) == COUNT:
+        return sorted(numbered)
+    in_order = [(position, word) for position, (_, word) in enumerate(found, 1)]
+    # A list with a number after each word, or that ends early, lacks only the last numbers.
+    has_gap = missing != list(range(missing[0], COUNT + 1))
+    is_list = len(missing) < COUNT // 4 or len(numbers) == len(found)
+    if has_gap and is_list and not set(numbered) <= set(in_order):
+        raise BadWords(f"word {missing[0]} is missing, or has the wrong number")
+    return in_order
+
+
+def _without_notes(numbered: list[tuple[int, str]]) -> list[tuple[int, str]]:
+    """The shortest run from a 1 to a 24 with every number in it, as rows and columns both give."""
+    shortest, latest = numbered, dict[int, int]()
+    starts = [-1]
+    for end, (number, _) in enumerate(numbered):
+        latest[number] = end
+        if number == 1:
+            starts.append(end)
+        if number == COUNT:
+            reach = min(latest.get(it, -1) for it in _NUMBERS)
+            start = starts[bisect_right(starts, reach) - 1]
+            if start >= 0 and end + 1 - start < len(shortest):
+                shortest = numbered[start : end + 1]
+    return shortest
 
 
 def _choose(candidates: list[str], position: int) -> str:
