@@ -230,8 +230,8 @@ def test_each_bad_update_gets_its_own_message_and_changes_nothing(bench, tmp_pat
         "longer": replace(good, image=image + bytes(4)),
     }
     key = bench.key()
-    for message, package in (before_any_erase | later).items():
-        with pytest.raises(Failure, match=message):
+    for cause, package in (before_any_erase | later).items():
+        with pytest.raises(Failure, match=cause):
             bench.install(key, package)
         assert bool(key.presses) == bool(erases_outside_the_store(key)) == (message in later)
     key.power_cycle()

@@ -35,6 +35,7 @@ pub const PIN_AUTH_BLOCKED: u8 = 0x34;
 pub const PIN_NOT_SET: u8 = 0x35;
 pub const PUAT_REQUIRED: u8 = 0x36;
 pub const PIN_POLICY_VIOLATION: u8 = 0x37;
+pub const CHANNEL_BUSY: u8 = 0x06;
 pub const UP_REQUIRED: u8 = 0x3B;
 pub const INTEGRITY_FAILURE: u8 = 0x3D;
 pub const STORE_DAMAGED: u8 = 0xE0;

@@ -321,6 +321,7 @@ fn a_reader_that_switches_its_field_gets_a_burst_of_signatures_and_then_three_a_
 
     // The owner's PIN waits over neither transport, and a refused tap is good once its turn comes.
     let began_ms = key.world().now_ms;
+    key.tap();
     for over_nfc in [false, true] {
         key.over_nfc = over_nfc;
         key.token(2, PIN, Token::MANAGE, None).unwrap();
@@ -342,31 +343,51 @@ fn tap_for_a_passkey(key: &mut Key, user: u16) -> u64 {
 }
 
 #[test]
-fn taps_earn_no_writes_and_their_passkeys_are_slowed_after_a_burst() {
+fn taps_earn_no_writes_and_after_a_burst_a_reader_is_refused_rather_than_kept_waiting() {
     let mut key = tapped();
     key.replug();
     assert!((0..150).all(|user| tap_for_a_passkey(&mut key, user) == 0));
-    assert_eq!(tap_for_a_passkey(&mut key, 150), 4 * 20_000);
+    // The owner tries every 20 s, and each token that is given leads to a passkey.
+    for (user, refusals) in [(150, 2), (151, 4), (152, 4)] {
+        for _ in 0..refusals {
+            let began_ms = key.world().now_ms;
+            let token = key.token(2, PIN, Token::MAKE_CREDENTIAL, None);
+            assert_eq!(token.err(), Some(CHANNEL_BUSY));
+            assert_eq!(key.world().now_ms, began_ms);
+            key.wait(20_000);
+        }
+        assert_eq!(tap_for_a_passkey(&mut key, user), 0);
+    }
+    key.run(None, |key, platform| key.replug(platform));
+    assert_eq!(tap_for_a_passkey(&mut key, 153), 0);
 }
 
 #[test]
-fn each_of_a_taps_assertions_counts_against_the_reader_alone() {
+fn a_taps_assertions_are_never_cut_short_and_count_against_the_next_tap_alone() {
     let mut key = tapped();
     (0..20).for_each(|user| _ = tap_for_a_passkey(&mut key, user));
     key.replug();
     key.tap();
     key.register(&Ceremony::at("b.example")).unwrap();
-    let mut assertions = vec![];
-    for _ in 0..30 {
+    let lists_all = |key: &mut Key| {
         key.tap();
-        assertions.push(key.log_in(&Ceremony::at("a.example")).err());
-        assertions.extend((1..20).map(|_| key.next_assertion().err()));
-    }
-    assert_eq!(assertions.pop(), Some(Some(UP_REQUIRED)));
-    assert_eq!(assertions, [None; 599]);
+        key.log_in(&Ceremony::at("a.example"))?;
+        (1..20).for_each(|_| _ = key.next_assertion().unwrap());
+        Ok(())
+    };
+    (0..30).for_each(|_| lists_all(&mut key).unwrap());
     key.over_nfc = false;
     key.token(2, PIN, Token::MANAGE, None).unwrap();
     assert_eq!(key.world().now_ms, 0);
+    key.over_nfc = true;
+    for wait_ms in [40_000, 20 * 20_000] {
+        key.wait(wait_ms - 1);
+        assert_eq!(lists_all(&mut key), Err(UP_REQUIRED));
+        key.wait(1);
+        assert_eq!(lists_all(&mut key), Ok(()));
+    }
+    key.run(None, |key, platform| key.replug(platform));
+    assert_eq!(lists_all(&mut key), Ok(()));
 }
 
 #[test]

@@ -94,7 +94,7 @@ pub(crate) fn run(
 
     // Step 17.
     if job.credential.slot.is_some() {
-        prompt.throttle_unless_pressed(PASSKEY_WRITES)?;
+        prompt.count_unless_pressed(PASSKEY_WRITES);
     }
     passkey.head.created.set(vault.increment_counter()?);
     if let Some(slot) = job.credential.slot {

@@ -209,6 +209,7 @@ impl Authenticator {
         self.upload.end();
         self.transfer.end();
         self.presence.expire(platform.user, u64::MAX);
+        self.presence.renew_throttles();
         self.presence.set_plugged_in(Some(platform.clock.now_ms()));
     }
 

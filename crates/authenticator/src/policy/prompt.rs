@@ -46,6 +46,11 @@ impl Presence {
         self.window_ends_ms = at_ms.map_or(0, |at_ms| at_ms + PLUG_WINDOW_MS + 1);
     }
 
+    /// Gives both limits on writes a whole burst, as power-up does.
+    pub(crate) fn renew_throttles(&mut self) {
+        (self.throttle, self.tap_throttle) = (Throttle::new(), Throttle::new());
+    }
+
     /// Ends a U2F prompt whose host has stopped asking.
     pub(crate) fn expire(&mut self, user: &mut dyn User, now_ms: u64) {
         if (1..now_ms).contains(&self.u2f_deadline_ms) {
@@ -187,9 +192,11 @@ impl<'a> Prompt<'a> {
         false
     }
 
-    /// Waits, if need be, until that many writes may be made with no press.
+    /// Waits, if need be, until that many writes may be made with no press. A reader is refused
+    /// instead, since USB would wait with it.
     pub(crate) fn throttle(&mut self, writes: usize) -> Result<()> {
         while self.now_ms() < self.presence.throttle.due_ms(writes) {
+            require(self.is_by_hand(), Status::ChannelBusy)?;
             self.checkpoint()?;
             self.clock.sleep(POLL_MS);
         }
@@ -198,22 +205,24 @@ impl<'a> Prompt<'a> {
         Ok(())
     }
 
-    /// As [`Self::throttle`], for writes that the user's presence has approved. A press pays for
-    /// them. A tap does not, since software can switch a reader's field.
-    pub(crate) fn throttle_unless_pressed(&mut self, writes: usize) -> Result<()> {
-        match self.is_by_hand() {
-            true => Ok(()),
-            false => self.throttle(writes),
+    /// Counts writes that the user's presence has approved. A press pays for them. A tap does not,
+    /// since software can switch a reader's field, so the next writes wait for these too.
+    pub(crate) fn count_unless_pressed(&mut self, writes: usize) {
+        if !self.is_by_hand() {
+            let now_ms = self.now_ms();
+            self.presence.throttle.spend(writes, now_ms);
         }
     }
 
-    /// Comes before each further signature that one press or tap approves. A reader is refused
-    /// rather than kept waiting, since USB would wait with it.
+    /// Comes before each further signature that one press or tap approves. A tap's are never
+    /// refused, or each retry would fail at the same account. The next tap waits for them instead.
     pub(crate) fn throttle_signature(&mut self) -> Result<()> {
-        match self.is_by_hand() {
-            true => self.throttle(1),
-            false => require(self.spend_signature(), Status::UpRequired),
+        if self.is_by_hand() {
+            return self.throttle(1);
         }
+        let now_ms = self.now_ms();
+        self.presence.tap_throttle.spend(1, now_ms);
+        Ok(())
     }
 
     fn has_button(&self) -> bool {

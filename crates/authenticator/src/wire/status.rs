@@ -11,6 +11,7 @@ pub(crate) enum Status {
     InvalidParameter = 0x02,
     InvalidLength = 0x03,
     InvalidSeq = 0x04,
+    ChannelBusy = 0x06,
     CborUnexpectedType = 0x11,
     InvalidCbor = 0x12,
     MissingParameter = 0x14,
