@@ -6,6 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 
 import pytest
+from fido2.ctap2.blob import LargeBlobs
 
 import backup_format
 import backups
@@ -14,13 +15,7 @@ from backup_format import made_up_passkey
 from backups import FILE, SEED, WORDS, seal
 from nestkey.device.backup import Backup
 from nestkey.errors import Status
-from rig import (
-    ES256,
-    PIN,
-    connect,
-    flipped,
-    verified_passkey,
-)
+from rig import ES256, PERMISSION, PIN, connect, flipped, token, verified_passkey
 
 
 @pytest.mark.parametrize("mishap", ["full disk", "bad disk", "in use", "bad cable", "unplugged"])
@@ -130,3 +125,56 @@ def test_a_backup_that_may_hold_more_than_the_key_is_kept(
     if history == "damage":
         nestkey("config", "dismiss-damage", typed=[PIN])
     assert backup("create", FILE, "--yes", "--json", on=key)["earlier_kept_as"] is None
+
+
+def with_large_blob(key, user):
+    """Makes a passkey, and gives what writes its large blob."""
+    _, made = verified_passkey(connect(key), ES256, {"id": user}, extensions={"largeBlobKey": True})
+
+    def write(length):
+        ctap = connect(key)
+        blobs = LargeBlobs(ctap, *token(ctap, PERMISSION.LARGE_BLOB_WRITE))
+        blobs.put_blob(made.large_blob_key, os.urandom(length))
+
+    return write
+
+
+def kept_by_create(backup):
+    return backup("create", FILE, "--yes", "--json")["earlier_kept_as"]
+
+
+@pytest.mark.parametrize("has_blob", [False, True])
+@pytest.mark.parametrize("growth", ["a restore", "a large blob"])
+def test_nothing_new_hides_that_a_passkey_has_gone(nestkey, key, backup, passkey, growth, has_blob):
+    if has_blob:
+        with_large_blob(key, b"2")(100)
+        assert not kept_by_create(backup)
+    earlier = FILE.read_bytes()
+    nestkey("passkeys", "delete", "covered", "--yes", typed=[PIN])
+    if growth == "a restore":
+        Path("old").write_bytes(backup_format.write([backups.PUBLIC], [], [made_up_passkey(b"q")]))
+        backup("restore", "old", "--words", WORDS)
+    else:
+        with_large_blob(key, b"3")(400)
+    assert Path(kept_by_create(backup)).read_bytes() == earlier
+
+
+def test_an_earlier_file_goes_unless_something_in_it_has(key, backup, passkey):
+    backup("words", "new")
+    backup("enable", "new", "--yes")
+    assert not kept_by_create(backup)
+    write = with_large_blob(key, b"2")
+    write(100)
+    assert not kept_by_create(backup)
+    verified_passkey(connect(key), ES256, {"id": b"3"})
+    assert not kept_by_create(backup)
+    write(100)
+    assert kept_by_create(backup)
+
+
+def test_an_earlier_file_is_kept_where_its_link_leads(nestkey, backup, passkey):
+    Path("drive").mkdir()
+    FILE.symlink_to(FILE.rename("drive/real"))
+    nestkey("passkeys", "delete", "covered", "--yes", typed=[PIN])
+    assert kept_by_create(backup) and FILE.is_symlink()
+    assert sorted(os.listdir("drive")) == ["real", "real.1"]

@@ -8,12 +8,7 @@ import backups
 from backups import FILE, WORDS, seal
 from nestkey.ceremonies.client import log_in, register
 from nestkey.errors import Status
-from rig import (
-    ERR,
-    ES256,
-    connect,
-    refused,
-)
+from rig import ERR, ES256, PIN, connect, refused
 
 
 def test_the_owner_is_warned_before_the_master_keys_run_out(other, backup):

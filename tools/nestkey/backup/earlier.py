@@ -1,5 +1,6 @@
 """The file that a new backup replaces, which may be the only copy of some credentials."""
 
+import filecmp
 import os
 from itertools import count
 from pathlib import Path
@@ -16,14 +17,15 @@ def replace(file: Path, draft: files.Draft, contents: bytes) -> Path | None:
     if not files.replaceable(file, backup_file.MAGIC, "a backup"):
         draft.write(contents)
         return None
-    names = (file.with_name(f"{file.name}.{number}") for number in count(1))
+    real = file.resolve() if file.is_symlink() else file
+    names = (real.with_name(f"{real.name}.{number}") for number in count(1))
     kept = next(name for name in names if not os.path.lexists(name))
     files.create_private(kept, _read(file))
     try:
         draft.write(contents)
-    except Failure:
-        kept.unlink()
-        raise
+    finally:
+        if filecmp.cmp(file, kept, shallow=False):  # The write has failed, or was interrupted.
+            kept.unlink()
     return kept
 
 
@@ -45,10 +47,17 @@ def why_keep(kept: Path, new: BackupFile, state: State, is_damaged: bool) -> str
         return "it is not the last backup that this key made"
     if is_damaged:
         return "the key has lost something to damage, as `nestkey info` says"
-    # New passkeys must not make up for those that have gone.
-    if earlier.passkeys_len > new.passkeys_len - PASSKEY_LEN * state.passkeys_pending:
+    if not _is_all_in(earlier, new, state):
         return "it may hold a passkey or a large blob that the key no longer has"
     return None
+
+
+def _is_all_in(last: BackupFile, new: BackupFile, state: State) -> bool:
+    """The files are sealed, so this goes by their sizes and by the key's counts."""
+    if last.passkeys_len == PASSKEY_LEN * state.last_passkeys:
+        return True  # It has no large blobs, and none of its passkeys has gone.
+    added = state.passkeys_covered + state.passkeys_pending - state.last_passkeys
+    return not state.last_is_edited and last.passkeys_len + PASSKEY_LEN * added == new.passkeys_len
 
 
 def _read(file: Path) -> bytes:

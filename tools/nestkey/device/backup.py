@@ -60,13 +60,17 @@ class State:
     recovery_key_damaged: bool
     #: The first two bytes of the last backup's checksum.
     last_file: int
+    #: How many of its passkeys the key still has.
+    last_passkeys: int
+    #: Whether names or large blobs have changed since.
+    last_is_edited: bool
 
     @property
     def enabled(self) -> bool:
         return bool(self.recovery_keys)
 
     def as_json(self) -> dict[str, Any]:
-        facts = {name: it for name, it in vars(self).items() if name != "last_file"}
+        facts = {name: it for name, it in vars(self).items() if not name.startswith("last_")}
         return {"enabled": self.enabled, **facts}
 
     @property
@@ -113,7 +117,7 @@ def state(ctap: Ctap2) -> State | None:
         if error.code == CtapError.ERR.INVALID_COMMAND:
             return None
         raise
-    fingerprints, *others = _members(answer, 11)
+    fingerprints, *others = _members(answer, 13)
     return State([it.hex() for it in fingerprints], *others)
 
 

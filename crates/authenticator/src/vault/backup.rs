@@ -18,6 +18,8 @@ const NO_RECOVERY_KEY: Fingerprint = [0; 16];
 /// places count only while backup is off, when the key has forgotten which keys those were.
 const OPENERS: u8 = 0b111 << FIRST_OPENER;
 const FIRST_OPENER: usize = 2;
+/// Where [`Backup::origins`] has its count.
+const IN_LAST_SHIFT: usize = 12;
 
 #[derive(Clone, Copy)]
 pub(crate) enum Mark {
@@ -25,6 +27,9 @@ pub(crate) enum Mark {
     Spare = 0x01,
     /// The last backup has today's recovery keys and master keys.
     KeysAreCovered = 0x02,
+    /// A recovery key has been dropped since the last backup. The key cannot tell which ones open
+    /// the files that it restored, so those no longer count.
+    Dropped = 0x20,
 }
 
 /// How things stood when a backup began.
@@ -56,13 +61,13 @@ pub(crate) struct Backup {
     pub(crate) last_file: [u8; 2],
     /// One more than the number of the master key that makes new credentials, or zero while off.
     active: u8,
-    /// A bit for each master key that is in a backup.
-    covered: U16,
+    /// A bit for each master key that was restored. Above those, how many the last backup holds.
+    origins: U16,
     len: u8,
     master_keys: [[u8; 32]; MAX_MASTER_KEYS],
 }
 
-const _: () = assert!(size_of::<Backup>() < MAX_RECORD_LEN);
+const _: () = assert!(size_of::<Backup>() < MAX_RECORD_LEN && MAX_MASTER_KEYS <= IN_LAST_SHIFT);
 
 impl Drop for Backup {
     #[inline(never)]
@@ -135,26 +140,42 @@ impl Backup {
     }
 
     pub(crate) fn covers_master_key(&self, number: usize) -> bool {
-        self.covered.get() & (1 << number) != 0
+        let is_in_last = number < usize::from(self.origins.get() >> IN_LAST_SHIFT);
+        self.covers(is_in_last, self.restored() >> number & 1 != 0)
     }
 
-    /// How many master keys are in no backup.
+    /// How many master keys are not covered.
     pub(crate) fn master_keys_waiting(&self) -> u16 {
-        u16::from(self.len).saturating_sub(self.covered.get().count_ones() as u16)
+        let mut waiting = 0;
+        for number in 0..self.master_keys().len() {
+            waiting += u16::from(!self.covers_master_key(number));
+        }
+        waiting
     }
 
-    /// Whether a backup that the owner can open holds this eligible passkey.
     pub(crate) fn covers_passkey(&self, head: &Head) -> bool {
-        match head.created <= self.last.counter {
-            true => self.marks & OPENERS != 0,
-            false => head.attributes.has(Attribute::BackedUp),
-        }
+        let is_restored = head.attributes.has(Attribute::BackedUp);
+        self.covers(self.last_holds(head), is_restored)
+    }
+
+    /// Whether the last backup holds this eligible passkey.
+    pub(crate) fn last_holds(&self, head: &Head) -> bool {
+        head.created <= self.last.counter
+    }
+
+    /// Whether a backup that the owner can open holds a secret with this history.
+    fn covers(&self, is_in_last: bool, is_restored: bool) -> bool {
+        is_in_last && self.marks & OPENERS != 0 || is_restored && !self.has(Mark::Dropped)
+    }
+
+    fn restored(&self) -> u16 {
+        self.origins.get() & ((1 << IN_LAST_SHIFT) - 1)
     }
 
     /// Adds a master key that only opens credentials, and that some backup holds already.
     pub(crate) fn add_restored(&mut self, master_key: &[u8; 32]) -> Result<()> {
         let number = self.add(master_key)?;
-        self.covered |= 1 << number;
+        self.origins |= 1 << number;
         Ok(())
     }
 
@@ -175,18 +196,17 @@ impl Backup {
     /// Notes a backup of every master key, and of the passkeys that there were at `moment`.
     pub(crate) fn cover(&mut self, moment: Moment, checksum: &[u8; 32]) {
         (self.last, self.last_file) = (moment, [checksum[0], checksum[1]]);
-        self.covered.set((1 << self.master_keys().len()) - 1);
-        self.marks |= Mark::KeysAreCovered as u8 | OPENERS;
+        (self.origins).set(self.restored() | u16::from(self.len) << IN_LAST_SHIFT);
+        self.marks = self.marks & !(Mark::Dropped as u8) | Mark::KeysAreCovered as u8 | OPENERS;
     }
 
-    /// Notes that the recovery keys are being replaced, but for those in `kept`, which has a bit
-    /// for each place. The others may be lost. So if that leaves none that opens the last backup,
-    /// nothing up to this `counter` is covered any more.
-    pub(crate) fn rely_on(&mut self, kept: u8, drops_one: bool, counter: u32) {
-        let had_opener = self.marks & OPENERS != 0;
+    /// Notes that the recovery keys are being replaced, but for those in `kept`, which has a bit for
+    /// each place. The others may be lost, and so may those from before backup was turned off.
+    pub(crate) fn rely_on(&mut self, kept: u8, takes_master_key: bool) {
         self.marks &= kept << FIRST_OPENER | !OPENERS;
-        if self.marks & OPENERS == 0 && (had_opener || drops_one) {
-            (self.last.counter, self.covered) = (counter.into(), U16::ZERO);
+        let has_been_on = self.restored() != (1 << self.master_keys().len()) - 1;
+        if takes_master_key && has_been_on {
+            self.mark(Mark::Dropped, true);
         }
     }
 

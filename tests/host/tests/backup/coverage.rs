@@ -130,8 +130,35 @@ fn what_was_restored_stops_counting_in_the_same_way() {
         spare.enable(&[public_key(2)]).unwrap();
         assert!(!covers(&mut spare, &made));
 
+        spare.create_backup().unwrap();
         let later = key.enroll(at().passkey(1));
         spare.restore(&key.create_backup().unwrap()).unwrap();
         assert!(log_in(&mut spare, &later).unwrap().backed_up);
+    }
+}
+
+#[test]
+fn any_recovery_key_that_is_dropped_may_be_the_one_that_opens_a_restored_file() {
+    for turns_off in [false, true] {
+        let (mut key, mut spare) = pair();
+        let restored = [key.enroll(at().passkey(0)), key.enroll(at())];
+        spare.enable(&[public_key(1), public_key(2)]).unwrap();
+        let own = [spare.enroll(at().passkey(1)), spare.enroll(at())];
+        if !turns_off {
+            spare.create_backup().unwrap();
+        }
+        spare.restore(&key.create_backup().unwrap()).unwrap();
+        if turns_off {
+            spare.as_owner(DISABLE, None).unwrap();
+        }
+        let backed_up = |spare: &mut Key, made: &[Signed; 2]| {
+            (made.each_ref()).map(|it| log_in(spare, it).unwrap().backed_up)
+        };
+        assert_eq!(backed_up(&mut spare, &restored), [true; 2]);
+        spare.enable(&[public_key(1)]).unwrap();
+        assert_eq!(backed_up(&mut spare, &restored), [false; 2]);
+        assert_eq!(backed_up(&mut spare, &own), [!turns_off; 2]);
+        spare.create_backup().unwrap();
+        assert!(covers(&mut spare, &restored));
     }
 }

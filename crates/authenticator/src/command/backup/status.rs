@@ -18,7 +18,9 @@ const IS_SPARE: i32 = 0x02;
 const PASSKEYS_COVERED: i32 = 0x03;
 const IS_OUT_OF_DATE: i32 = 0x09;
 const LACKS_A_RECOVERY_KEY: i32 = 0x0A;
+/// It is followed by how many of that file's passkeys the key still has.
 const LAST_FILE: i32 = 0x0B;
+const IS_EDITED: i32 = 0x0D;
 
 const LISTED: i32 = 0x01;
 const NEXT_START: i32 = 0x02;
@@ -31,7 +33,7 @@ const _: () = assert!(ROWS_START + SLOTS_PER_LIST * ROW_LEN < MESSAGE_LEN);
 #[inline(never)]
 pub(super) fn summarize(vault: &mut Vault, backup: &Backup, out: &mut Writer) -> Result<()> {
     let it = Coverage::of(vault, backup)?;
-    out.map(11)?.i32(RECOVERY_KEYS)?;
+    out.map(13)?.i32(RECOVERY_KEYS)?;
     out.array(it.recovery_keys.into())?;
     for (_, fingerprint) in backup.recovery_keys() {
         out.bytes(fingerprint)?;
@@ -48,7 +50,9 @@ pub(super) fn summarize(vault: &mut Vault, backup: &Backup, out: &mut Writer) ->
     members::numbers(out, PASSKEYS_COVERED, &counts)?;
     members::flag(out, IS_OUT_OF_DATE, it.is_out_of_date)?;
     members::flag(out, LACKS_A_RECOVERY_KEY, it.lacks_a_recovery_key)?;
-    members::numbers(out, LAST_FILE, &[u16::from_be_bytes(backup.last_file)])
+    let last = [u16::from_be_bytes(backup.last_file), it.passkeys_in_last];
+    members::numbers(out, LAST_FILE, &last)?;
+    members::flag(out, IS_EDITED, it.is_edited)
 }
 
 /// Each eligible passkey's ID, and whether a backup covers it, for the slots from `start`.

@@ -13,6 +13,10 @@ pub(crate) struct Coverage {
     /// Eligible, but in no backup that counts.
     pub(crate) passkeys_waiting: u16,
     pub(crate) passkeys_bound: u16,
+    /// Those of the last backup that the key still has.
+    pub(crate) passkeys_in_last: u16,
+    /// Whether names or large blobs have changed since the last backup.
+    pub(crate) is_edited: bool,
     pub(crate) recovery_keys: u8,
     /// Whether backup is on, and a new one would differ from the last.
     pub(crate) is_out_of_date: bool,
@@ -36,7 +40,10 @@ impl Coverage {
                 false => it.passkeys_waiting += 1,
             }
             // One that was restored is in some backup, but not yet in this key's own.
-            has_changed |= head.created > backup.last.counter;
+            match backup.last_holds(head) {
+                true => it.passkeys_in_last += 1,
+                false => has_changed = true,
+            }
             renames += u32::from(head.renames.get());
             has_large_blobs |= head.attributes.has(Attribute::LargeBlobKey);
         })?;
@@ -53,8 +60,8 @@ impl Coverage {
             counter: vault.counter()?.into(),
             changes: (u32::from_le_bytes(large_blobs) ^ renames).into(),
         };
-        has_changed |= it.now.changes != backup.last.changes;
-        it.is_out_of_date = has_changed && backup.active().is_some();
+        it.is_edited = it.now.changes != backup.last.changes;
+        it.is_out_of_date = (has_changed || it.is_edited) && backup.active().is_some();
         for (place, fingerprint) in backup.recovery_keys() {
             it.recovery_keys += 1;
             it.lacks_a_recovery_key |= !is_stored(vault, place, fingerprint)?;

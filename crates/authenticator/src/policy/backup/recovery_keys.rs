@@ -53,7 +53,7 @@ pub(crate) fn enable(
     rng.fill_fresh(&mut **fresh)?;
     prompt.await_long_press()?;
 
-    backup.rely_on(kept, dropped > 0, vault.counter()?);
+    backup.rely_on(kept, !keeps_master_key);
     // New keys go in free places, so that one write of the record makes the whole change.
     // Where those are too few, the keys that are not wanted go first.
     if dropped + wanted.len() > MAX_RECOVERY_KEYS {
