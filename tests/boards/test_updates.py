@@ -233,7 +233,7 @@ def test_each_bad_update_gets_its_own_message_and_changes_nothing(bench, tmp_pat
     for cause, package in (before_any_erase | later).items():
         with pytest.raises(Failure, match=cause):
             bench.install(key, package)
-        assert bool(key.presses) == bool(erases_outside_the_store(key)) == (message in later)
+        assert bool(key.presses) == bool(erases_outside_the_store(key)) == (cause in later)
     key.power_cycle()
     assert bench.check(key) == bench.version and key.chip.faults == []
 
