@@ -2,6 +2,10 @@
 
 #![no_main]
 
+use std::ops::Range;
+
+use ciborium_ll::{Decoder, Encoder, Header};
+use libfuzzer_sys::arbitrary::{self, Arbitrary};
 use nestkey_ctaphid::MESSAGE_LEN;
 use nestkey_host_tests::client::{Ceremony, Client, descriptor, user};
 use nestkey_host_tests::key::Key;
@@ -25,20 +29,83 @@ thread_local! {
     };
 }
 
-/// A place, how many bytes go from there, and what comes instead.
-type Splice = (u16, u8, Vec<u8>);
+#[derive(Arbitrary, Debug)]
+enum Change {
+    Splice {
+        at: u16,
+        len: u8,
+        with: Vec<u8>,
+    },
+    /// Another kind or length for one item, well encoded: random bytes seldom hit on that.
+    Head {
+        item: u8,
+        kind: u8,
+        argument: u64,
+        shift: u8,
+    },
+}
 
-struct Tampered<'a>(&'a mut Key, Vec<Splice>);
+impl Change {
+    fn apply(&self, request: &mut Vec<u8>) {
+        match *self {
+            Self::Splice { at, len, ref with } => {
+                let at = usize::from(at) % (request.len() + 1);
+                let end = request.len().min(at + usize::from(len));
+                request.splice(at..end, with.iter().copied());
+            }
+            Self::Head {
+                item,
+                kind,
+                argument,
+                shift,
+            } => {
+                let Some(place) = heads(request).into_iter().cycle().nth(item.into()) else {
+                    return;
+                };
+                let argument = argument >> (shift % 64);
+                let len = Some(argument as usize);
+                let kinds = [
+                    Header::Positive(argument),
+                    Header::Negative(argument),
+                    Header::Bytes(len),
+                    Header::Text(len),
+                    Header::Array(len),
+                    Header::Map(len),
+                ];
+                let mut head = vec![];
+                Encoder::from(&mut head)
+                    .push(kinds[usize::from(kind) % kinds.len()])
+                    .unwrap();
+                request.splice(place, head);
+            }
+        }
+    }
+}
+
+/// Where each CBOR item after the command's byte has its head, up to the first that is malformed.
+fn heads(request: &[u8]) -> Vec<Range<usize>> {
+    let (mut heads, mut at) = (vec![], 1);
+    while let Some(rest) = request.get(at..) {
+        let mut decoder = Decoder::from(rest);
+        let payload = match decoder.pull() {
+            Ok(Header::Bytes(Some(len)) | Header::Text(Some(len))) => len,
+            Ok(_) => 0,
+            Err(_) => break,
+        };
+        let end = at + decoder.offset();
+        heads.push(at..end);
+        at = end.saturating_add(payload);
+    }
+    heads
+}
+
+struct Tampered<'a>(&'a mut Key, Vec<Change>);
 
 impl Tampered<'_> {
     fn change(&self, request: &[u8]) -> Vec<u8> {
         let mut request = request.to_vec();
-        for (at, len, with) in &self.1 {
-            let at = usize::from(*at) % (request.len() + 1);
-            request.splice(
-                at..request.len().min(at + usize::from(*len)),
-                with.iter().copied(),
-            );
+        for change in &self.1 {
+            change.apply(&mut request);
         }
         request.truncate(MESSAGE_LEN);
         request
@@ -54,11 +121,11 @@ impl Client for Tampered<'_> {
     }
 }
 
-libfuzzer_sys::fuzz_target!(|steps: Vec<(u8, u8, Vec<Splice>)>| {
+libfuzzer_sys::fuzz_target!(|steps: Vec<(u8, u8, Vec<Change>)>| {
     let mut key = Key::on(FLASH.with(SimFlash::snapshot), 1);
     key.wait(11_000);
     let (mut token, mut id) = (None::<Token>, vec![]);
-    for (action, choice, splices) in steps.into_iter().take(12) {
+    for (action, choice, changes) in steps.into_iter().take(12) {
         let protocol = 1 + choice % 2;
         let mut ceremony = Ceremony {
             token: token.clone(),
@@ -66,7 +133,7 @@ libfuzzer_sys::fuzz_target!(|steps: Vec<(u8, u8, Vec<Splice>)>| {
         };
         ceremony.algorithm = [-7, -8, -48, -65687][usize::from(choice >> 6)];
         ceremony.rk = (choice & 2 != 0).then_some(true);
-        let key = &mut Tampered(&mut key, splices);
+        let key = &mut Tampered(&mut key, changes);
         let (token_if_any, agreed) = (
             token.as_ref(),
             (action % 16 > 11).then(|| key.0.agree(protocol).unwrap()),
