@@ -74,6 +74,24 @@ fn a_hostile_file_replaces_no_passkey_and_chooses_no_future_key() {
 }
 
 #[test]
+fn a_passkey_with_a_stored_ones_id_and_seed_but_another_account_or_algorithm_is_a_conflict() {
+    let mut key = Key::with_pin(1);
+    let own = key.become_spare();
+    let stored = exported(RP_ID, 0, &[1; 16], 1, &[]);
+    let file = |passkey: &[u8]| File::seal(&own, &[vec![], passkey.to_vec()]);
+    key.restore(&file(&stored)).unwrap();
+    for twin in [
+        exported(RP_ID, 1, &[1; 16], 1, &[]),
+        exported("other.example", 0, &[1; 16], 1, &[]),
+        [&(-8i32).to_be_bytes(), &stored[4..]].concat(),
+    ] {
+        let tally = key.restore(&file(&twin)).unwrap();
+        assert_eq!((tally.already_here, tally.skipped.len()), (0, 1));
+    }
+    assert_eq!(key.restore(&file(&stored)).unwrap().already_here, 1);
+}
+
+#[test]
 fn forged_passkeys_that_share_a_large_blob_leave_the_keys_own_backup_fit_for_a_new_key() {
     let (mut key, mut spare) = pair();
     let own = key.become_spare();

@@ -288,8 +288,13 @@ pub(crate) fn algorithm_of(passkey: &Exported) -> Option<Algorithm> {
     algorithm::by_cose(passkey.algorithm.get().into())
 }
 
-fn is_same(stored: &Passkey, passkey: &Exported) -> bool {
-    stored.head.nonce == passkey.nonce && are_equal(&stored.seed, &passkey.seed)
+/// The same ID, account and private key. Its names may have changed since.
+fn is_same(stored: &Passkey, it: &Exported) -> bool {
+    stored.head.nonce == it.nonce
+        && stored.head.rp_id_hash == it.rp_id_hash
+        && stored.user.id.get() == it.user_id.get()
+        && algorithm_of(it).is_some_and(|its| its.number == stored.head.algorithm)
+        && are_equal(&stored.seed, &it.seed)
 }
 
 #[inline(never)]
