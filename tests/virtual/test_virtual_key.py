@@ -1,5 +1,6 @@
 """`nestkey-virtual` and `nestkey emulate` as programs."""
 
+import signal
 import socket
 import stat
 import subprocess
@@ -7,13 +8,14 @@ import sys
 from contextlib import contextmanager
 
 import pytest
+from fido2 import cbor
 from fido2.ctap2.base import Ctap2
 from fido2.hid import CTAPHID
 
 from nestkey.ceremonies.client import log_in, register
 from nestkey.device.transport import open_socket
 from nestkey.device.virtual import wait_for_socket
-from rig import ERR, HYBRID_87, RK, Raw, packets
+from rig import ERR, HYBRID_87, RK, Raw, creation, packets
 
 
 @pytest.fixture(params=["virtual", "emulated"])
@@ -50,6 +52,24 @@ def test_it_warns_keeps_its_files_private_and_remembers_after_a_kill(command, fo
         assert b"only as safe as the file" in process.stderr.readline()
         for name in "key.sock", "key.store":
             assert stat.S_IMODE((folder / name).stat().st_mode) & 0o077 == 0
+    with running(command, folder, "--touch", "auto") as (_, ctap):
+        log_in(ctap, credential, discover=True)
+
+
+@pytest.mark.parametrize("command", ["emulated"], indirect=True)
+@pytest.mark.parametrize("touch", ["auto", "prompt"])
+def test_one_signal_unplugs_a_busy_emulator_and_it_keeps_its_passkey(command, folder, touch):
+    with running(command, folder, "--touch", "auto") as (_, ctap):
+        credential, _ = register(ctap, HYBRID_87, options=RK)
+    for number in signal.SIGINT, signal.SIGTERM, signal.SIGHUP:
+        with running(command, folder, "--touch", touch) as (process, ctap):
+            raw = Raw(ctap.device)
+            raw.send(CTAPHID.CBOR, b"\x01" + cbor.encode(creation(HYBRID_87.cose)))
+            raw.connection.read_packet()
+            process.send_signal(number)
+            assert process.wait(60) == 0, process.stderr.read()
+            assert b"Traceback" not in process.stderr.read()
+            assert not (folder / "key.sock").exists()
     with running(command, folder, "--touch", "auto") as (_, ctap):
         log_in(ctap, credential, discover=True)
 

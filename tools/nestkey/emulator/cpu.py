@@ -15,6 +15,7 @@ from unicorn.unicorn_py3.unicorn import Uc, UcError, uclib
 
 from .cycles import PC, Effect
 from .errors import EmulatorError, Fault
+from .hooks import run_guarded
 from .image import Image
 from .meter import NEVER, REGISTERS, Halt, Meter
 
@@ -249,7 +250,7 @@ class Cpu:
         meter.deadline, meter.halt, self._exception = deadline, Halt.RUNNING, None
         meter.just_resumed = True
         try:
-            self.engine.emu_start(self._pc.read()[0] | 1, 0)
+            run_guarded(self.engine, self._pc.read()[0] | 1)
         except UcError as error:
             # Unicorn reports WFE as an invalid instruction, with the PC past it.
             invalid = error.errno == unicorn.UC_ERR_INSN_INVALID

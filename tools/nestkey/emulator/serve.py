@@ -52,8 +52,10 @@ def forever(key: EmulatedKey, ports: Ports, prompt: Callable[[str], None] | None
     lines: SimpleQueue[bytes] = SimpleQueue()
 
     def read_lines() -> None:
-        for line in sys.stdin.buffer:
-            lines.put(line)
+        # Python aborts on its way out if this thread holds the lock of `sys.stdin`'s buffer.
+        with open(sys.stdin.fileno(), "rb", buffering=0, closefd=False) as keyboard:
+            for line in keyboard:
+                lines.put(line)
 
     if prompt:
         Thread(target=read_lines, daemon=True).start()
