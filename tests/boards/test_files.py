@@ -11,7 +11,7 @@ from typer.testing import CliRunner
 from uf2utils.file import UF2File
 
 from dev import build, release
-from dev.checkout import copy_to
+from dev.checkout import HARD_FLOAT, ROOT, copy_to, target_flags
 from nestkey import boards
 from nestkey.ceremonies.client import log_in, register
 from nestkey.cli import app
@@ -66,7 +66,11 @@ def test_a_release_is_whole(tmp_path):
 
 
 @pytest.mark.release
-def test_another_folder_builds_the_same_bytes(image, tmp_path):
+def test_another_folder_builds_the_same_bytes(image, tmp_path, monkeypatch):
+    if "--sysroot" in target_flags(HARD_FLOAT):  # CI builds its own, on each new machine.
+        subprocess.check_call([ROOT / ".ci" / "sysroot", tmp_path / "sysroot", HARD_FLOAT])
+        flags = f"--sysroot {tmp_path / 'sysroot'}"
+        monkeypatch.setenv("CARGO_TARGET_THUMBV7EM_NONE_EABIHF_RUSTFLAGS", flags)
     copy = tmp_path / "another" / "folder"
     copy_to(copy)
     command = [sys.executable, "-m", "dev", "build", "--board=nrf52840dk"]
