@@ -22,6 +22,7 @@ from nestkey.device.discovery import open_device
 from nestkey.device.transport import SocketConnection, open_socket
 from nestkey.device.virtual import wait_for_socket
 from nestkey.errors import Status
+from processes import in_background
 from rig import ES256, PERMISSION, RK, Raw, connect, creation, packets, token
 
 INFO = {1: ["FIDO_2_0"], 3: bytes(16)}
@@ -167,14 +168,9 @@ def test_a_listing_that_is_interrupted_starts_again(passkeys, pin, key, nestkey,
     assert len(nestkey("passkeys", "list", "--json", typed=[pin])) == 40
 
 
-@contextmanager
 def running(*arguments):
     command = [sys.executable, "-m", "nestkey", *arguments]
-    with subprocess.Popen(command, stdin=-1, stderr=-1, text=True) as process:
-        try:
-            yield process
-        finally:
-            process.terminate()
+    return in_background(command, stdin=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
 
 
 def test_a_throttled_write_says_what_it_waits_for(pin, key):

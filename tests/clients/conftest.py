@@ -14,6 +14,7 @@ from nestkey import preload
 from nestkey.algorithms import ALGORITHMS
 from nestkey.device.virtual import VirtualKey
 from nestkey.site.server import serving
+from processes import in_background
 
 INTEROP = ROOT / "docs" / "interop.md"
 
@@ -56,11 +57,10 @@ def site(folder):
 @pytest.fixture
 def display(need):
     command = [need("Xvfb"), "-displayfd", "1", "-nolisten", "tcp", "-screen", "0", "1280x1100x24"]
-    with subprocess.Popen(
+    with in_background(
         command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True
     ) as server:
         yield {"DISPLAY": f":{server.stdout.readline().strip()}"}
-        server.terminate()
 
 
 @pytest.fixture
@@ -76,10 +76,9 @@ def sshd(need, folder):
         f"AuthorizedKeysFile {folder}/authorised\nAuthenticationMethods publickey\n"
     )
     command = [need("sshd"), "-De", "-f", folder / "sshd_config"]
-    with subprocess.Popen(command, stderr=subprocess.PIPE) as server:
+    with in_background(command, stderr=subprocess.PIPE) as server:
         assert b"listening" in server.stderr.readline()
         yield port
-        server.terminate()
 
 
 @pytest.fixture

@@ -18,6 +18,7 @@ from nestkey.cli import app
 from nestkey.device.virtual import wait_for_socket
 from nestkey.site.browser import chromium_flags
 from page import Page
+from processes import in_background
 from rig import PIN, connect
 
 
@@ -146,12 +147,9 @@ def test_an_account_is_upgraded_and_then_refuses_classical_logins(key, browser, 
 
 def test_the_firmware_image_logs_in_with_hybrid_87(image, folder, page):
     options = ["--touch=auto", "--socket", folder / "key.sock", "--flash", folder / "flash"]
-    with subprocess.Popen([sys.executable, "-m", "nestkey", "emulate", image, *options]) as key:
-        try:
-            wait_for_socket(folder / "key.sock", key)
-            assert page.registers_and_logs_in("hybrid-87")
-        finally:
-            key.terminate()
+    with in_background([sys.executable, "-m", "nestkey", "emulate", image, *options]) as key:
+        wait_for_socket(folder / "key.sock", key)
+        assert page.registers_and_logs_in("hybrid-87")
 
 
 def test_one_command_opens_a_browser_that_sees_the_key(need, virtual_key_binary, display, folder):
@@ -161,27 +159,18 @@ def test_one_command_opens_a_browser_that_sees_the_key(need, virtual_key_binary,
     wrapper.chmod(0o700)
     options = ["--port=0", "--no-uhid", "--virtual-key", virtual_key_binary, "--browser", wrapper]
     variables = os.environ | display | {"XDG_STATE_HOME": str(folder), "TMPDIR": str(folder)}
-    with subprocess.Popen(
-        [sys.executable, "-m", "nestkey", "site", *options], env=variables
-    ) as site:
-        try:
-            deadline = time.monotonic() + 120
-            while (
-                not (
-                    ports := [it.read_text() for it in folder.glob("*/profile/DevToolsActivePort")]
-                )
-                or not ports[0]
-            ):
-                assert site.poll() is None and time.monotonic() < deadline
-                time.sleep(0.2)
-            running = webdriver.ChromeOptions()
-            running.debugger_address = f"127.0.0.1:{ports[0].split()[0]}"
-            with webdriver.Chrome(
-                running, webdriver.ChromeService(need("chromedriver"))
-            ) as browser:
-                assert Page(browser.execute_script).registers_and_logs_in("hybrid-87")
-        finally:
-            site.terminate()
+    with in_background([sys.executable, "-m", "nestkey", "site", *options], env=variables) as site:
+        deadline = time.monotonic() + 120
+        while (
+            not (ports := [it.read_text() for it in folder.glob("*/profile/DevToolsActivePort")])
+            or not ports[0]
+        ):
+            assert site.poll() is None and time.monotonic() < deadline
+            time.sleep(0.2)
+        running = webdriver.ChromeOptions()
+        running.debugger_address = f"127.0.0.1:{ports[0].split()[0]}"
+        with webdriver.Chrome(running, webdriver.ChromeService(need("chromedriver"))) as browser:
+            assert Page(browser.execute_script).registers_and_logs_in("hybrid-87")
 
 
 def test_a_saved_login_verifies_alone_and_against_its_registration(key, browser, page, folder):

@@ -1,12 +1,12 @@
 """Firefox on our site, with a key that lists the post-quantum algorithms."""
 
 import socket
-import subprocess
 
 import pytest
 from marionette_driver.marionette import Marionette
 
 from page import Page
+from processes import in_background
 
 
 @pytest.fixture
@@ -30,15 +30,12 @@ def browser(need, key, attached, site, folder):
         "--profile",
         profile,
     ]
-    with subprocess.Popen(command, env=attached | {"HOME": str(folder)}) as process:
-        try:
-            browser = Marionette(port=port)
-            browser.start_session(timeout=120)
-            browser.navigate(site)
-            yield browser
-            browser.delete_session()
-        finally:
-            process.terminate()
+    with in_background(command, env=attached | {"HOME": str(folder)}):
+        browser = Marionette(port=port)
+        browser.start_session(timeout=120)
+        browser.navigate(site)
+        yield browser
+        browser.delete_session()
 
 
 def test_it_registers_the_classical_algorithms_and_the_page_explains_the_rest(browser, interop):

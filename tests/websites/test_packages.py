@@ -15,6 +15,7 @@ import examples
 from dev import packages
 from dev.checkout import ROOT, copy_to
 from nestkey.errors import Status
+from processes import in_background
 
 
 @pytest.fixture(scope="module")
@@ -71,16 +72,13 @@ def check_the_tool(tool, env):
     listed = subprocess.check_output([tool, "run", "--", tool, "list"], **no_compiler)
     assert listed.startswith("/dev/hidraw0")
     command = [tool, "site", "--port=0", "--no-open", "--no-uhid", "--virtual"]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, **there) as site:
-        try:
-            address = site.stdout.readline().split()[4].rstrip(".")
-            for path in "/", "/static/site.js", "/api/state":
-                assert build_opener(ProxyHandler({})).open(address + path).status == 200
-            key = Path(env["XDG_STATE_HOME"], "nestkey", "key.sock")
-            selftest = [tool, "selftest", "hybrid", "--rounds=1", "--key", key]
-            assert subprocess.check_output(selftest, **there).count("verified") == 3
-        finally:
-            site.terminate()
+    with in_background(command, stdout=subprocess.PIPE, **there) as site:
+        address = site.stdout.readline().split()[4].rstrip(".")
+        for path in "/", "/static/site.js", "/api/state":
+            assert build_opener(ProxyHandler({})).open(address + path).status == 200
+        key = Path(env["XDG_STATE_HOME"], "nestkey", "key.sock")
+        selftest = [tool, "selftest", "hybrid", "--rounds=1", "--key", key]
+        assert subprocess.check_output(selftest, **there).count("verified") == 3
     assert not {"unicorn", "dev"} & installed(tool.parents[1])
 
 

@@ -10,6 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 from enum import StrEnum
 from functools import partial
 from pathlib import Path
+from tempfile import TemporaryFile
 
 from dev import checkout, fuzz, licences, npm
 from dev.checkout import FIRMWARE, GO, HARD_FLOAT, JS, ROOT, SOFT_FLOAT
@@ -67,18 +68,15 @@ def _run_stage(stage: Stage, alone: bool) -> list[str]:
     for folder, command in _commands(stage):
         title = " ".join(command).replace(sys.executable, "python")
         began = time.monotonic()
-        ended = subprocess.run(
-            command,
-            cwd=folder,
-            stdout=None if alone else subprocess.PIPE,
-            stderr=subprocess.STDOUT,
-            errors="replace",
-        )
-        verdict = (
-            f"{'FAILED' if ended.returncode else 'passed'} in {time.monotonic() - began:.0f} s"
-        )
-        print(f"{ended.stdout or ''}== {verdict}: {folder.relative_to(ROOT)}$ {title}", flush=True)
-        if ended.returncode:
+        # A pipe would keep us waiting for any process that the command has left behind.
+        with TemporaryFile("w+", errors="replace") as held:
+            output = None if alone else held
+            status = subprocess.call(command, cwd=folder, stdout=output, stderr=subprocess.STDOUT)
+            held.seek(0)
+            shown = held.read()
+        verdict = f"{'FAILED' if status else 'passed'} in {time.monotonic() - began:.0f} s"
+        print(f"{shown}== {verdict}: {folder.relative_to(ROOT)}$ {title}", flush=True)
+        if status:
             failed.append(title)
     return failed
 
@@ -98,6 +96,8 @@ def _commands(stage: Stage) -> Iterator[Command]:
         case Stage.PYTHON:
             # In the folders' order, the slowest files start first.
             workers = ["--numprocesses=auto", "--dist=loadfile", "--no-loadscope-reorder"]
+            # A new worker would be given the test that hung the last one.
+            workers.append("--max-worker-restart=0")
             yield ROOT, [*_PYTHON, "pytest", "-q", "-rsfE", "--durations=15", *workers]
             # pytest runs them, and lists its skips. This repeats the fact at the very end.
             _has("go", "the tests of the Go module")

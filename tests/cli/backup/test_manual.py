@@ -16,6 +16,7 @@ from backups import FILE, WORDS
 from dev.checkout import ROOT
 from nestkey.device.virtual import VirtualKey, wait_for_socket
 from nestkey.errors import Status
+from processes import in_background
 from rig import (
     ES256,
     PIN,
@@ -86,7 +87,7 @@ def test_at_a_terminal_the_pin_comes_before_the_replug_and_a_bar_shows(nestkey, 
             with suppress(OSError):
                 while more := os.read(keyboard, 4096):
                     shown += more
-                    if more.endswith(b"tries left): "):
+                    if shown.endswith(b"tries left): "):
                         os.write(keyboard, f"{PIN}\n".encode())
                     if replugs and b"Unplug the key" in more:
                         key.restart()
@@ -105,13 +106,10 @@ def test_at_a_terminal_the_pin_comes_before_the_replug_and_a_bar_shows(nestkey, 
 def test_the_emulators_own_finger_gives_the_long_press(nestkey, image, folder):
     socket = folder / "key.sock"
     options = ["--touch=auto", "--socket", socket, "--flash", folder / "flash"]
-    with subprocess.Popen([sys.executable, "-m", "nestkey", "emulate", image, *options]) as key:
-        try:
-            wait_for_socket(socket, key)
-            nestkey("pin", "set", "-k", socket, typed=[PIN, PIN])
-            shown = nestkey("backup", "enable", WORDS, "-k", socket, typed=[PIN])
-            assert "hold it for 3 seconds" in shown
-            assert "Touch the key" in nestkey("backup", "create", FILE, "-k", socket, typed=[PIN])
-            assert "lock it first" in nestkey("backup", "spare", "spare", "-k", socket, typed=[PIN])
-        finally:
-            key.terminate()
+    with in_background([sys.executable, "-m", "nestkey", "emulate", image, *options]) as key:
+        wait_for_socket(socket, key)
+        nestkey("pin", "set", "-k", socket, typed=[PIN, PIN])
+        shown = nestkey("backup", "enable", WORDS, "-k", socket, typed=[PIN])
+        assert "hold it for 3 seconds" in shown
+        assert "Touch the key" in nestkey("backup", "create", FILE, "-k", socket, typed=[PIN])
+        assert "lock it first" in nestkey("backup", "spare", "spare", "-k", socket, typed=[PIN])
