@@ -61,8 +61,9 @@ def test_it_warns_keeps_its_files_private_and_remembers_after_a_kill(command, fo
 def test_one_signal_unplugs_a_busy_emulator_and_it_keeps_its_passkey(command, folder, touch):
     with running(command, folder, "--touch", "auto") as (_, ctap):
         credential, _ = register(ctap, HYBRID_87, options=RK)
+    heeding = ["env", "--default-signal", *command]  # The tests may be running under nohup.
     for number in signal.SIGINT, signal.SIGTERM, signal.SIGHUP:
-        with running(command, folder, "--touch", touch) as (process, ctap):
+        with running(heeding, folder, "--touch", touch) as (process, ctap):
             raw = Raw(ctap.device)
             raw.send(CTAPHID.CBOR, b"\x01" + cbor.encode(creation(HYBRID_87.cose)))
             raw.connection.read_packet()

@@ -65,6 +65,8 @@ def plugged_in(key: AbstractContextManager[_Key]) -> Iterator[_Key]:
 
 def stop_cleanly_on_signals() -> None:
     """Make being terminated or hung up on unwind as Ctrl-C does, so that no child is left."""
-    for name in ("SIGINT", "SIGTERM", "SIGHUP"):
-        if hasattr(signal, name):
-            signal.signal(getattr(signal, name), signal.default_int_handler)
+    for number in signal.SIGINT, signal.SIGTERM:
+        signal.signal(number, signal.default_int_handler)
+    # nohup has us ignore this one.
+    if hasattr(signal, "SIGHUP") and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:
+        signal.signal(signal.SIGHUP, signal.default_int_handler)

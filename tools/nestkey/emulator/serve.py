@@ -2,17 +2,15 @@
 
 import fcntl
 import os
-import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from queue import SimpleQueue
-from threading import Thread
 from typing import NoReturn
 
 from nestkey.boards import Board
 
+from . import keyboard
 from .cpu import FLASH_SIZE
 from .errors import BadFile, EmulatorError
 from .key import EmulatedKey
@@ -49,16 +47,7 @@ def powered(image: Path, board: Board, file: Path, auto_touch: bool) -> Iterator
 
 def forever(key: EmulatedKey, ports: Ports, prompt: Callable[[str], None] | None) -> NoReturn:
     """Carry reports both ways. With `prompt`, a line on standard input is a press."""
-    lines: SimpleQueue[bytes] = SimpleQueue()
-
-    def read_lines() -> None:
-        # Python aborts on its way out if this thread holds the lock of `sys.stdin`'s buffer.
-        with open(sys.stdin.fileno(), "rb", buffering=0, closefd=False) as keyboard:
-            for line in keyboard:
-                lines.put(line)
-
-    if prompt:
-        Thread(target=read_lines, daemon=True).start()
+    lines = keyboard.listen() if prompt else None
     asked = False
     while True:
         began = time.monotonic()
@@ -68,7 +57,7 @@ def forever(key: EmulatedKey, ports: Ports, prompt: Callable[[str], None] | None
         if prompt and key.wants_touch and not asked:
             prompt("Press Enter to touch the key.")
         asked = key.wants_touch
-        if not lines.empty():
+        if lines is not None and not lines.empty():
             lines.get()
             key.press()
         for report in ports.receive(max(began + _SLICE_MS / 1000 - time.monotonic(), 0)):
