@@ -14,6 +14,7 @@ from nestkey.cli import app
 from nestkey.errors import Status
 from nestkey.update import keys
 from nestkey.update.package import Package
+from processes import in_background
 
 PASSPHRASE = "crème brûlée"
 
@@ -23,14 +24,14 @@ def keygen(path, *answers):
     keyboard, terminal = os.openpty()
     command = [sys.executable, "-m", "nestkey", "update", "keygen", path]
     pipes = {"stdout": subprocess.DEVNULL, "stderr": subprocess.PIPE, "bufsize": 0}
-    with subprocess.Popen(command, stdin=terminal, start_new_session=True, **pipes) as running:
+    with in_background(command, stdin=terminal, start_new_session=True, **pipes) as running:
         for answer in answers:
             prompt = b""
             while not prompt.endswith(b": ") and (byte := running.stderr.read(1)):
                 prompt += byte
             assert b"passphrase" in prompt.lower()
             os.write(keyboard, f"{answer}\n".encode())
-        running.communicate()
+        running.communicate(timeout=120)
     os.set_blocking(keyboard, False)
     with pytest.raises(BlockingIOError):
         os.read(keyboard, 100)

@@ -79,6 +79,7 @@ def check_the_tool(tool, env):
         key = Path(env["XDG_STATE_HOME"], "nestkey", "key.sock")
         selftest = [tool, "selftest", "hybrid", "--rounds=1", "--key", key]
         assert subprocess.check_output(selftest, **there).count("verified") == 3
+    assert site.returncode == 0
     assert not {"unicorn", "dev"} & installed(tool.parents[1])
 
 

@@ -12,6 +12,7 @@ import pytest
 
 from dev.checkout import ROOT
 from nestkey.errors import Status
+from processes import in_background
 
 pytestmark = pytest.mark.usefixtures("on_path")
 TOOL = [sys.executable, "-m", "nestkey"]
@@ -72,7 +73,7 @@ def test_a_signal_reaches_the_program_once_and_the_key_outlives_it(sent):
     # `setsid -c` makes standard input the controlling terminal.
     session = [*HEEDING, "setsid", *(["-c"] if sent == "Ctrl-C" else [])]
     command = [*session, *TOOL, "run", "--", sys.executable, "-c", SURVIVES_A_SIGNAL]
-    with subprocess.Popen(command, stdin=theirs, stdout=subprocess.PIPE) as tool:
+    with in_background(command, stdin=theirs, stdout=subprocess.PIPE) as tool:
         assert tool.stdout.readline() == b"ready\n"
         children = Path(f"/proc/{tool.pid}/task/{tool.pid}/children").read_text().split()
         number = getattr(signal, sent, signal.SIGINT)

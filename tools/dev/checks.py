@@ -11,6 +11,7 @@ from enum import StrEnum
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryFile
+from typing import IO
 
 from dev import checkout, fuzz, licences, npm
 from dev.checkout import FIRMWARE, GO, HARD_FLOAT, JS, ROOT, SOFT_FLOAT
@@ -21,6 +22,8 @@ Command = tuple[Path, list[str]]
 _PEERS = FIRMWARE / "bench" / "peers"
 _WORKSPACES = (ROOT, FIRMWARE, _PEERS, fuzz.FOLDER)
 _PYTHON = [sys.executable, "-m"]
+#: With nobody watching, a command that hangs must still show what it has printed.
+_CI_LIMIT_SECONDS = 75 * 60
 #: What was left out for want of a program, to say at the end.
 _skipped: list[str] = []
 
@@ -70,22 +73,37 @@ def _run_stage(stage: Stage, alone: bool) -> list[str]:
         began = time.monotonic()
         # A pipe would keep us waiting for any process that the command has left behind.
         with TemporaryFile("w+", errors="replace") as held:
-            output = None if alone else held
-            status = subprocess.call(command, cwd=folder, stdout=output, stderr=subprocess.STDOUT)
+            problem = _call(command, folder, None if alone else held)
             held.seek(0)
             shown = held.read()
-        verdict = f"{'FAILED' if status else 'passed'} in {time.monotonic() - began:.0f} s"
+        verdict = f"{problem or 'passed'} in {time.monotonic() - began:.0f} s"
         print(f"{shown}== {verdict}: {folder.relative_to(ROOT)}$ {title}", flush=True)
-        if status:
+        if problem:
             failed.append(title)
     return failed
+
+
+def _call(command: list[str], folder: Path, output: IO[str] | None) -> str | None:
+    """What went wrong, if anything did."""
+    limit = _CI_LIMIT_SECONDS if _in_ci() else None
+    try:
+        status = subprocess.call(
+            command, cwd=folder, stdout=output, stderr=subprocess.STDOUT, timeout=limit
+        )
+    except subprocess.TimeoutExpired:
+        return "FAILED to end"
+    return "FAILED" if status else None
+
+
+def _in_ci() -> bool:
+    return os.environ.get("CI") == "true"
 
 
 def _has(program: str, needed_for: str) -> bool:
     """Whether to run what needs `program`. CI skips nothing, so there it must be present."""
     if shutil.which(program):
         return True
-    if os.environ.get("CI") == "true":
+    if _in_ci():
         raise Failure(f"{program} is not installed, and CI needs it for {needed_for}.")
     _skipped.append(f"Skipped {needed_for}: {program} is not installed.")
     return False

@@ -89,8 +89,9 @@ def test_at_a_terminal_the_pin_comes_before_the_replug_and_a_bar_shows(nestkey, 
                     shown += more
                     if shown.endswith(b"tries left): "):
                         os.write(keyboard, f"{PIN}\n".encode())
-                    if replugs and b"Unplug the key" in more:
+                    if replugs and b"Unplug the key" in shown:
                         key.restart()
+                        replugs = False
         os.close(keyboard)
         assert process.returncode == 0 and shown.count(b"tries left") == 1, shown
         return shown.decode()
