@@ -28,7 +28,7 @@ def bare(monkeypatch, tmp_path):
     monkeypatch.setattr(checks, "_skipped", [])
     monkeypatch.setattr(checks.checkout, "ensure_target", lambda _: None)
     monkeypatch.setattr(checks.licences, "inventory", checks.licences.INVENTORY.read_text)
-    monkeypatch.setattr(subprocess, "run", lambda it, **_: subprocess.CompletedProcess(it, 0))
+    monkeypatch.setattr(checks, "_call", lambda *_: None)
 
 
 def test_the_checks_end_by_saying_what_they_skipped(bare, monkeypatch, capsys):
